@@ -1,0 +1,108 @@
+"""What every data set offers to training and prediction."""
+
+from __future__ import annotations
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from nonlinlab.data.targets import Labels
+
+
+class Split(NamedTuple):
+    train: np.ndarray
+    val: np.ndarray
+    test: np.ndarray
+
+
+@dataclass(frozen=True)
+class Spec:
+    """All that a model must know of its data, as plain values that a checkpoint can hold."""
+
+    domain: str  # graphs, nodes, vectors or molecules
+    target: str  # classes, scalars, vectors, precoders or forces
+    in_channels: int
+    out_channels: int
+    input_shift: list[float] = field(default_factory=lambda: [0.0])
+    input_scale: list[float] = field(default_factory=lambda: [1.0])
+    output_shift: list[float] = field(default_factory=lambda: [0.0])
+    output_scale: list[float] = field(default_factory=lambda: [1.0])
+    outputs: list[str] = field(default_factory=list)  # the names of the classes or scalars
+    numeric: list[str] = field(default_factory=list)  # node features, in the order of the input channels,
+    categories: dict[str, list[str]] = field(default_factory=dict)  # followed by these, one-hot
+    dimension: int = 0
+    is_complex: bool = False
+    species: list[int] = field(default_factory=list)
+    noise_power: float = 0.0
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A model's arguments and the targets of `size` samples."""
+
+    x: Tensor
+    context: dict[str, Any]
+    target: Tensor | None
+    size: int
+    rows: Tensor | None = None  # the rows of the output that are the samples, if not all
+
+    def through(self, model: nn.Module) -> Tensor:
+        output = model(self.x, **self.context)
+        return output if self.rows is None else output[self.rows]
+
+    def to(self, device: torch.device) -> Batch:
+        if device.type == "cpu":
+            return self
+
+        def move(value: Any) -> Any:
+            return None if value is None else value.to(device, non_blocking=True)
+
+        context = {name: move(value) for name, value in self.context.items()}
+        return Batch(move(self.x), context, move(self.target), self.size, move(self.rows))
+
+
+Collate = Callable[[np.ndarray], Batch]
+"""Gathers the samples at these indices."""
+
+
+class Dataset(ABC):
+    """Samples as they were read or generated, before any scaling or vocabulary is applied."""
+
+    ids: np.ndarray
+    labels: Labels | None = None
+    split: Split | None = None  # one that comes with the data
+    generated = False  # each fold of generated data is a fresh draw
+    single_batch = False  # all samples share one forward pass
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @abstractmethod
+    def describe(self, train: np.ndarray) -> Spec:
+        """The spec, with scaling fitted on the samples `train` alone."""
+
+    @abstractmethod
+    def encode(self, spec: Spec, with_targets: bool = True) -> Collate:
+        """The samples in the terms of `spec`, which may be that of another file."""
+
+    @abstractmethod
+    def contents(self) -> Iterable[np.ndarray | None]:
+        """The arrays that identify the samples."""
+
+    def fingerprint(self, split: Iterable[np.ndarray] = ()) -> str:
+        digest = hashlib.sha256()
+        for part in (*self.contents(), *(self.labels.contents() if self.labels else ()), *split):
+            if part is not None:
+                digest.update(str(part.shape).encode())
+                digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        return digest.hexdigest()[:16]
+
+
+def gather(array: np.ndarray | None, indices: np.ndarray) -> Tensor | None:
+    return None if array is None else torch.from_numpy(array[indices])

@@ -1,0 +1,8 @@
+"""Matrix functions applied to each graph of a batch."""
+
+from nonlinlab.linalg.diagonalization import diagonalize, singular_values, stock_diagonalize
+from nonlinlab.linalg.segments import Segments
+from nonlinlab.linalg.sparse import SparseMatrix
+from nonlinlab.linalg.spectral import spectral_map
+
+__all__ = ["Segments", "SparseMatrix", "diagonalize", "singular_values", "spectral_map", "stock_diagonalize"]

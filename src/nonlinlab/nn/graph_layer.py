@@ -1,0 +1,52 @@
+"""What all graph layers share: the adjacency matrix and the call signature."""
+
+import torch
+from torch import Tensor, nn
+
+from nonlinlab.linalg import SparseMatrix
+from nonlinlab.linalg.segments import Membership
+from nonlinlab.nn.options import one_of, require_counts
+
+ADJACENCIES = ("raw", "normalised", "normalized")
+
+
+def adjacency_matrix(edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int, kind: str) -> SparseMatrix:
+    """A, or D^-½ (A + I) D^-½ with D the row sums of |A| + I. A self-loop is added to, never replaced."""
+    sources, targets = edge_index
+    weights = torch.ones_like(sources, dtype=torch.float64) if edge_weight is None else edge_weight.double()
+    if kind == "raw":
+        return SparseMatrix(targets, sources, weights, num_nodes)
+    inverse_root = weights.new_ones(num_nodes).scatter_add(0, targets, weights.abs()).rsqrt()
+    weights = weights * inverse_root.gather(0, targets) * inverse_root.gather(0, sources)
+    nodes = torch.arange(num_nodes, device=edge_index.device)
+    return SparseMatrix(
+        torch.cat([targets, nodes]), torch.cat([sources, nodes]), torch.cat([weights, inverse_root.square()]), num_nodes
+    )
+
+
+class GraphLayer(nn.Module):
+    """A layer from [nodes, in_channels] to [nodes, out_channels]. Subclasses write `transform`."""
+
+    def __init__(self, in_channels: int, out_channels: int, adjacency: str) -> None:
+        super().__init__()
+        require_counts(in_channels=in_channels, out_channels=out_channels)
+        self.adjacency = one_of("adjacency", adjacency, ADJACENCIES)
+
+    def forward(
+        self, x: Tensor, edge_index: Tensor | SparseMatrix, batch: Membership = None, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        """Messages flow from `edge_index[0]` to `edge_index[1]`, as in PyG. A `SparseMatrix` is used as it is."""
+        if isinstance(edge_index, Tensor):
+            edge_index = adjacency_matrix(edge_index, edge_weight, len(x), self.adjacency)
+        return self.transform(x, edge_index, batch)
+
+    def transform(self, x: Tensor, a: SparseMatrix, batch: Membership) -> Tensor:
+        raise NotImplementedError
+
+
+def propagate(a: SparseMatrix, x: Tensor, *weights: Tensor) -> list[Tensor]:
+    """A X Wᵀ for each W, multiplying by A on the narrower side."""
+    if x.shape[1] > 2 * sum(len(weight) for weight in weights):
+        return [a @ nn.functional.linear(x, weight) for weight in weights]
+    gathered = a @ x
+    return [nn.functional.linear(gathered, weight) for weight in weights]

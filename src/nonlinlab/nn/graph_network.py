@@ -1,0 +1,86 @@
+"""The one network that every graph model shares."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from nonlinlab.linalg.segments import Membership, graph_index, graph_sum
+from nonlinlab.nn.graph_layer import ADJACENCIES, adjacency_matrix
+from nonlinlab.nn.normalisation import BatchNorm
+from nonlinlab.nn.options import one_of, require_counts
+
+_NORMS: dict[str, Callable[[int], nn.Module]] = {"none": nn.Identity, "layer": nn.LayerNorm, "batch": BatchNorm}
+_POOLINGS = ("mean", "sum", "root", "max")
+
+
+class GraphNetwork(nn.Module):
+    """`num_layers` times layer, norm, dropout and residual; then pooling and a head.
+
+    Args:
+        layer: makes a `GraphLayer` from its two widths and `layer_options`.
+        pooling: "root" divides the sum by the square root of the number of nodes.
+        readout: the head sees the "last" layer's output, or "all": the input and every layer's output.
+        head: "linear", or "mlp" with one hidden ReLU layer.
+        per_node: skip the pooling, and give a row for each node.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        out_channels: int,
+        num_layers: int,
+        layer: Callable[..., nn.Module],
+        adjacency: str = "normalised",
+        pooling: str = "mean",
+        residual: bool = False,
+        norm: str = "none",
+        dropout: float = 0.0,
+        readout: str = "last",
+        head: str = "linear",
+        per_node: bool = False,
+        **layer_options: Any,
+    ) -> None:
+        super().__init__()
+        require_counts(hidden_channels=hidden_channels, num_layers=num_layers)
+        self.adjacency = one_of("adjacency", adjacency, ADJACENCIES)
+        self.pooling = one_of("pooling", pooling, _POOLINGS)
+        self.readout = one_of("readout", readout, ("last", "all"))
+        self.residual, self.per_node = residual, per_node
+        widths = [in_channels] + [hidden_channels] * (num_layers - 1)
+        self.layers = nn.ModuleList(layer(width, hidden_channels, **layer_options) for width in widths)
+        self.norms = nn.ModuleList(_NORMS[one_of("norm", norm, _NORMS)](hidden_channels) for _ in widths)
+        self.dropout = nn.Dropout(dropout)
+        seen = hidden_channels if readout == "last" else in_channels + num_layers * hidden_channels
+        self.head = nn.Sequential()
+        if one_of("head", head, ("linear", "mlp")) == "mlp":
+            self.head.extend([nn.Linear(seen, hidden_channels), nn.ReLU(), self.dropout])
+            seen = hidden_channels
+        self.head.append(nn.Linear(seen, out_channels))
+
+    def forward(
+        self, x: Tensor, edge_index: Tensor, batch: Membership = None, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        """[nodes, in_channels] to [graphs, out_channels]."""
+        a = adjacency_matrix(edge_index, edge_weight, len(x), self.adjacency)
+        states = [x]
+        for depth, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
+            update = self.dropout(norm(layer(x, a, batch)))
+            x = x + update if self.residual and depth else update
+            states = [*states, x] if self.readout == "all" else [x]
+        seen = states if self.per_node else [self._pool(state, batch) for state in states]
+        return self.head(torch.cat(seen, 1) if len(seen) > 1 else seen[0])
+
+    def _pool(self, x: Tensor, batch: Membership) -> Tensor:
+        index, count = graph_index(x, batch)
+        if self.pooling == "max":
+            empty = x.new_zeros(count, x.shape[1])
+            return empty.scatter_reduce(0, index[:, None].expand_as(x), x, "amax", include_self=False)
+        x = x.float() if x.element_size() < 4 else x  # half precision stops counting at a few hundred nodes
+        total = graph_sum(x, index, count)
+        if self.pooling == "sum":
+            return total
+        sizes = graph_sum(x.new_ones(len(x), 1), index, count).clamp_min(1)
+        return total / (sizes if self.pooling == "mean" else sizes.sqrt())

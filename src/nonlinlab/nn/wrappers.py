@@ -1,0 +1,46 @@
+"""What stands between a network and the user's units."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+class Scaled(nn.Module):
+    """Standardises a network's input channels, and returns its output in the units of the targets."""
+
+    input_shift: Tensor
+    input_scale: Tensor
+    output_shift: Tensor
+    output_scale: Tensor
+
+    def __init__(self, network: nn.Module, **scaling: Sequence[float]) -> None:
+        super().__init__()
+        self.network = network
+        for name, values in scaling.items():
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float64), persistent=False)
+        self.scales_input = any(scaling["input_shift"]) or any(s != 1 for s in scaling["input_scale"])
+        self.scales_output = any(scaling["output_shift"]) or any(s != 1 for s in scaling["output_scale"])
+
+    def forward(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        if self.scales_input:  # in float64, so that a large offset costs no digits
+            x = (x - self.input_shift) / self.input_scale
+        real = next(self.network.parameters()).dtype
+        y = self.network(x.to(real.to_complex() if x.is_complex() else real), *args, **kwargs)
+        if self.scales_output:
+            return y * self.output_scale + self.output_shift
+        return y if y.is_complex() else y.to(real)
+
+
+class PowerLimit(nn.Module):
+    """Scales each output matrix to unit Frobenius norm, which no unitary changes."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.network(x)
+        power = torch.view_as_real(y).square().sum((-3, -2, -1))
+        return y * (power[..., None, None] + 1e-12).rsqrt()

@@ -74,6 +74,7 @@ Collate = Callable[[np.ndarray], Batch]
 class Dataset(ABC):
     """Samples as they were read or generated, before any scaling or vocabulary is applied."""
 
+    domain: str
     ids: np.ndarray
     labels: Labels | None = None
     split: Split | None = None  # one that comes with the data
@@ -94,6 +95,10 @@ class Dataset(ABC):
     @abstractmethod
     def contents(self) -> Iterable[np.ndarray | None]:
         """The arrays that identify the samples."""
+
+    def scoring_spec(self, trained: Spec) -> Spec:
+        """A trained model's spec, with whatever of this data's own bears on its scores."""
+        return trained
 
     def fingerprint(self, split: Iterable[np.ndarray] = ()) -> str:
         digest = hashlib.sha256()

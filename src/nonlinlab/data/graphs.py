@@ -39,7 +39,7 @@ class Graphs(Dataset):
     source: str = "the data"
 
     def __post_init__(self) -> None:
-        self.single_batch = self.per_node
+        self.single_batch, self.domain = self.per_node, "nodes" if self.per_node else "graphs"
         self.ptr = np.concatenate([[0], np.cumsum(self.sizes)])
         if self.numeric is not None and not self.numeric_names:
             self.numeric_names = [f"x{i}" for i in range(self.numeric.shape[1])]
@@ -94,7 +94,7 @@ class Graphs(Dataset):
         constant = spread <= 1e-12 * abs(shift)
         one_hot = sum(map(len, categories.values()))
         return Spec(
-            domain="nodes" if self.per_node else "graphs",
+            domain=self.domain,
             in_channels=numbers.shape[1] + one_hot,
             # A constant column becomes 1, not 0, which would leave a layer with no bias nothing to sum.
             input_shift=np.where(indicator, 0.0, shift - constant).tolist() + [0.0] * one_hot,

@@ -26,6 +26,7 @@ class Molecules(Dataset):
     forces: np.ndarray | None
     source: str
     split: Split | None = None
+    domain = "molecules"
 
     def __post_init__(self) -> None:
         self.ids = np.arange(len(self.numbers))
@@ -37,7 +38,7 @@ class Molecules(Dataset):
         species = np.unique(self.numbers[self.numbers > 0]).tolist()
         size = np.sqrt(np.square(self._require_forces()[train][self.numbers[train] > 0]).mean())
         return Spec(
-            domain="molecules",
+            domain=self.domain,
             target="forces",
             in_channels=environment_channels(len(species)),
             out_channels=1,

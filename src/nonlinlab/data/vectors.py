@@ -1,7 +1,7 @@
 """Samples that are a few vectors in Cⁿ or Rⁿ."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,10 @@ class Vectors(Dataset):
     split: Split | None = None
     generated: bool = False
     source: str = "the data"
+    domain = "vectors"
+
+    def scoring_spec(self, trained: Spec) -> Spec:
+        return replace(trained, noise_power=self.noise_power or trained.noise_power)
 
     def contents(self) -> Iterator[np.ndarray | None]:
         yield from (self.x, self.y, np.array(self.noise_power))
@@ -43,7 +47,7 @@ class Vectors(Dataset):
         else:
             raise UserError(f"{self.source} has no array named y to train on.")
         return Spec(
-            domain="vectors",
+            domain=self.domain,
             in_channels=self.x.shape[2],
             input_scale=_lengths(self.x[train]),
             dimension=self.x.shape[1],

@@ -31,7 +31,7 @@ def spectral_map(
         shift = torch.full((), shift, dtype=torch.float64, device=x.device)
 
     def apply(m: Tensor, segments: Segments) -> Tensor:
-        backend = cpu if cpu.is_fastest_for(m, segments) else portable
+        backend = cpu if cpu.fits_cache(m, segments) else portable
         y = gain * backend.resolvent(m, segments, shift)
         return y if slope is None else y + slope * m
 

@@ -24,13 +24,14 @@ class Scaled(nn.Module):
         self.scales_output = any(scaling["output_shift"]) or any(s != 1 for s in scaling["output_scale"])
 
     def forward(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        real = next(self.network.parameters()).dtype
+        given = torch.promote_types(real, x.real.dtype)
         if self.scales_input:  # in float64, so that a large offset costs no digits
             x = (x - self.input_shift) / self.input_scale
-        real = next(self.network.parameters()).dtype
         y = self.network(x.to(real.to_complex() if x.is_complex() else real), *args, **kwargs)
         if self.scales_output:
-            return y * self.output_scale + self.output_shift
-        return y if y.is_complex() else y.to(real)
+            y = y * self.output_scale + self.output_shift
+        return y.to(given.to_complex() if y.is_complex() else given)
 
 
 class PowerLimit(nn.Module):

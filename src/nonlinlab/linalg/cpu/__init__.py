@@ -11,6 +11,7 @@ __all__ = [
     "compress",
     "diagonalize_backward",
     "diagonalize_forward",
+    "fits_cache",
     "is_fastest_for",
     "resolvent",
     "sparse_product",
@@ -22,7 +23,9 @@ LARGEST_ORDER = 160
 LARGEST_SINGLE_GRAPH = 1_000_000
 
 
+def fits_cache(x: Tensor, segments: Segments) -> bool:
+    return x.is_cpu and min(x.shape[1], len(x) // segments.num_graphs) <= LARGEST_ORDER
+
+
 def is_fastest_for(x: Tensor, segments: Segments) -> bool:
-    if not x.is_cpu or (segments.num_graphs == 1 and x.numel() > LARGEST_SINGLE_GRAPH):
-        return False
-    return min(x.shape[1], len(x) // segments.num_graphs) <= LARGEST_ORDER
+    return fits_cache(x, segments) and (segments.num_graphs > 1 or x.numel() <= LARGEST_SINGLE_GRAPH)

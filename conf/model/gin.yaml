@@ -1,0 +1,4 @@
+defaults: [shared/graph_network, _self_]
+
+layer: {_target_: nonlinlab.nn.GINConv}
+activation: relu

@@ -1,0 +1,3 @@
+defaults: [shared/graph_network, _self_]
+
+layer: {_target_: nonlinlab.nn.SpectralConv}

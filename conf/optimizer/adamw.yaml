@@ -1,0 +1,3 @@
+_target_: torch.optim.AdamW
+lr: 0.005
+weight_decay: 0.0

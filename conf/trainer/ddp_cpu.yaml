@@ -1,0 +1,5 @@
+defaults: [default, _self_]
+
+accelerator: cpu
+devices: 2
+strategy: ddp

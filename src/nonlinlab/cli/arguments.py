@@ -1,0 +1,59 @@
+"""What the commands share in reading their arguments."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from nonlinlab.config import Composer
+from nonlinlab.config.composition import key_of
+from nonlinlab.config.plain import CONF_DIR
+from nonlinlab.errors import UserError
+
+
+def composer_for(arguments: Namespace) -> Composer:
+    folders = [arguments.config_path or CONF_DIR, arguments.config_dir]
+    if absent := [folder for folder in folders if folder and not folder.is_dir()]:
+        raise UserError(f"The config folder {absent[0]} does not exist.")
+    return Composer(folders[0].resolve(), arguments.config_name, folders[1] and folders[1].resolve())
+
+
+class Words:
+    """The `key=value` words of a command line. Those taken out are the command's own; the rest are for Hydra."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self.rest = list(words)
+
+    def text(self, key: str) -> str | None:
+        """The value as it was typed, so that a path needs no quoting for Hydra."""
+        values = [word.partition("=")[2] for word in self.rest if key_of(word) == key]
+        self.rest = [word for word in self.rest if key_of(word) != key]
+        if not values or values[-1] in ("", "null"):
+            return None
+        value = values[-1]
+        return value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" else value
+
+    def path(self, key: str) -> Path | None:
+        value = self.text(key)
+        return None if value is None else Path(value).expanduser().absolute()
+
+    def required_path(self, key: str) -> Path:
+        path = self.path(key)
+        if path is None:
+            raise UserError(f"{key}=… is required.")
+        return path
+
+    def flag(self, key: str) -> bool:
+        value = (self.text(key) or "false").lower()
+        if value not in ("true", "false"):
+            raise UserError(f"{key} must be true or false, not {value}.")
+        return value == "true"
+
+    def move_under(self, section: str, keys: Sequence[str]) -> None:
+        """Let `seeds=5` stand for `compare.seeds=5`."""
+        self.rest = [
+            f"++{section}.{word.lstrip('+')}" if key_of(word).split(".")[0] in keys else word for word in self.rest
+        ]
+
+    def require_none_left(self) -> None:
+        if self.rest:
+            raise UserError(f"This command does not take {self.rest[0]}.")

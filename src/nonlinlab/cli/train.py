@@ -1,0 +1,57 @@
+"""`nonlinlab train`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import yaml
+
+from nonlinlab.cli.arguments import Words, composer_for
+from nonlinlab.cli.display import print_summary, print_table
+from nonlinlab.config import Composer, validate
+from nonlinlab.errors import UserError
+from nonlinlab.runs import RunFolder
+from nonlinlab.runs.files import new_output_dir
+from nonlinlab.runs.status import exit_code
+from nonlinlab.training import devices, launch
+from nonlinlab.training.tracking import under_sweep_agent
+
+
+def run(arguments: Namespace) -> int:
+    composer, words = composer_for(arguments), Words(arguments.overrides)
+    output_dir, resume, trust = words.path("output_dir"), words.path("resume"), words.flag("trust")
+    if resume and (arguments.multirun or output_dir not in (None, resume)):
+        raise UserError("resume continues one run in its own folder, so it takes neither -m nor output_dir.")
+    if arguments.multirun:
+        return _grid(composer, words.rest, output_dir or new_output_dir("grid"))
+    if resume:
+        config = launch.resumed_config(RunFolder(resume), words.rest, composer, trust)
+    else:
+        composed = composer.compose(words.rest)
+        config = composed if arguments.cfg else validate(composed)
+        output_dir = output_dir or (composed["output_dir"] and Path(composed["output_dir"]).absolute())
+    if arguments.cfg:
+        print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
+        return 0
+    if not (resume or output_dir) and devices.external_rank(config["trainer"]) is not None:
+        raise UserError("Under srun or torchrun, set output_dir, so that all ranks agree on the folder.")
+
+    folder = RunFolder(resume or output_dir or new_output_dir(config["name"]))
+    summary = launch.train(config, folder, resume=resume is not None)
+    if summary is None:
+        return 0
+    print_summary(summary)
+    print(f"Run folder: {folder.path}")
+    # A sweep agent gives up after a few failures, and a diverged trial is a result.
+    return 0 if summary["status"] == "diverged" and under_sweep_agent() else exit_code(summary)
+
+
+def _grid(composer: Composer, overrides: list[str], folder: Path) -> int:
+    from nonlinlab.studies.grid import run_grid
+
+    summaries = run_grid(composer, overrides, folder)
+    score = next((f"test/{s}" for s in ("accuracy", "sum_rate", "mae") if any(f"test/{s}" in x for x in summaries)), "test/loss")
+    keys = ("name", "dataset", "seed", "status", score)
+    print_table(keys, ([summary.get(key, "") for key in keys] for summary in summaries))
+    print(f"Grid folder: {folder}")
+    codes = {exit_code(summary) for summary in summaries} - {0}
+    return min(codes, default=0)

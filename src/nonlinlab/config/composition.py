@@ -1,0 +1,144 @@
+"""From command-line overrides to a config, through Hydra."""
+
+import copy
+import difflib
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import hydra
+import yaml
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from nonlinlab.config.plain import CONF_DIR, Config, flatten
+from nonlinlab.errors import UserError
+
+GROUPS = ("model", "data", "optimizer", "scheduler", "trainer", "logger", "experiment", "debug")
+# The run folder is the record, so Hydra keeps none of its own.
+_QUIET_HYDRA = ["hydra.output_subdir=null", "hydra/job_logging=none", "hydra/hydra_logging=none"]
+
+
+@dataclass(frozen=True)
+class Composer:
+    """Where configs come from: the primary config, and a folder of the user's own group options."""
+
+    conf_dir: Path = CONF_DIR
+    name: str = "train"
+    overlay: Path | None = None
+
+    def compose(self, overrides: Sequence[str]) -> Config:
+        """A required value that was not given is left as "???"."""
+        with self._explained(overrides), hydra.initialize_config_dir(str(self.conf_dir), version_base="1.3"):
+            composed = hydra.compose(self.name, [*overrides, *self._search_path()], return_hydra_config=True)
+            return _plain(composed, composed.hydra.runtime.choices)
+
+    def multirun(self, overrides: Sequence[str], folder: Path, job: Callable[[Config, int, list[str]], None]) -> None:
+        """Have Hydra's sweeper and launcher call `job` with each config, its number and its own overrides."""
+
+        def task(composed: DictConfig) -> None:
+            settings = HydraConfig.get()
+            job(_plain(composed, settings.runtime.choices), settings.job.num, list(settings.overrides.task))
+
+        place = [f"hydra.sweep.dir={literal(str(folder))}", "hydra.sweep.subdir=."]
+        argv = [sys.argv[0], "--multirun", *overrides, *place, *_QUIET_HYDRA, *self._search_path()]
+        # Hydra reads the command line itself, and prints and exits on an error unless told to raise it.
+        with (
+            self._explained(overrides),
+            mock.patch.object(sys, "argv", argv),
+            mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
+        ):
+            hydra.main(str(self.conf_dir), self.name, version_base="1.3")(task)()
+
+    def _search_path(self) -> list[str]:
+        return [f"hydra.searchpath={literal([f'file://{self.overlay}'])}"] if self.overlay else []
+
+    @contextmanager
+    def _explained(self, overrides: Sequence[str]) -> Iterator[None]:
+        try:
+            yield
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+            raise UserError(self._explanation(error, overrides)) from None
+
+    def _explanation(self, error: Exception, overrides: Sequence[str]) -> str:
+        if isinstance(error, MissingConfigException) and error.options:
+            group, _, option = str(error.missing_cfg_file).rpartition("/")
+            return f"There is no {group} named {option}. Choose from: {', '.join(error.options)}."
+        if unknown := re.match(r"Could not override '([^']+)'", str(error)):
+            groups = [o.input_line or "" for o in parse(overrides) if o.key_or_group in GROUPS]
+            if not any(key_of(group) == unknown[1] or "," in group for group in groups):
+                return unknown_key(unknown[1], self.compose(groups))
+        if "Ambiguous value" in str(error):
+            return f"{str(error).splitlines()[0]}. For a grid add -m; for a list write [a,b]."
+        return str(error).split("\n\nConfig search path")[0].split("\n    full_key")[0].strip()
+
+
+def _plain(composed: DictConfig, choices: Any) -> Config:
+    own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+    config: Any = OmegaConf.to_container(own, resolve=True)
+    return {"choices": {group: choices[group] for group in GROUPS if choices.get(group)}} | config
+
+
+def unknown_key(key: str, config: Config) -> str:
+    close = difflib.get_close_matches(key, [*flatten(config), *GROUPS], 1)
+    return f"There is no key {key}. " + (f"Did you mean {close[0]}?" if close else f"To add it, write +{key}=….")
+
+
+def parse(overrides: Sequence[str]) -> list[Override]:
+    try:
+        return OverridesParser.create().parse_overrides(list(overrides))
+    except OverrideParseException as error:
+        raise UserError(
+            f"Cannot read {error.override!r} as key=value. "
+            "A value with commas, brackets or accents needs inner quotes: \"key='value'\"."
+        ) from None
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def literal(value: Any) -> str:
+    """A value in Hydra's override grammar; a string stays a string, whatever it holds."""
+    if isinstance(value, str):
+        return "'" + value.replace("'", "\\'").replace("${", "\\${") + "'"
+    if isinstance(value, list):
+        return f"[{','.join(map(literal, value))}]"
+    return json.dumps(value)
+
+
+def as_overrides(values: Config) -> list[str]:
+    return [f"{key}={value if key in GROUPS else literal(value)}" for key, value in flatten(values).items()]
+
+
+def amend(stored: Config, overrides: Sequence[str], composer: Composer) -> Config:
+    """A stored config with overrides applied. No interpolation in it is ever resolved."""
+    config = copy.deepcopy(stored)
+    for override in sorted(parse(overrides), key=lambda override: override.key_or_group not in GROUPS):
+        key, value = override.key_or_group, override.value()
+        if override.is_sweep_override():
+            raise UserError(f"{override.input_line} gives several values; for a list write [a,b].")
+        if key in GROUPS:
+            if config["choices"].get(key) != value:
+                config["choices"][key] = value
+                config[key] = composer.compose([f"{key}={value}"]).get(key)
+            continue
+        *parents, leaf = key.split(".")
+        node = config
+        for parent in parents:
+            node = node.get(parent) if isinstance(node, dict) else None  # type: ignore[assignment]
+        if not isinstance(node, dict) or (leaf not in node and not (override.is_add() or override.is_force_add())):
+            raise UserError(unknown_key(key, stored))
+        node[leaf] = value
+    return config

@@ -1,0 +1,41 @@
+"""A run's `curves.png`."""
+
+import io
+import math
+
+from matplotlib.figure import Figure
+
+from nonlinlab.runs import Row
+
+
+def draw_run_curves(history: list[Row], best_epoch: int | None) -> bytes:
+    logged = {key for row in history for key in row}
+    score = next((name for name in ("accuracy", "sum_rate", "mae") if f"train/{name}" in logged), "loss")
+    panels = {
+        "Loss": {"training": "train/loss", "validation": "val/loss"},
+        {"mae": "Mean absolute error"}.get(score, score.replace("_", " ").capitalize()): {
+            "training": f"train/{score}",
+            "validation": f"val/{score}",
+        },
+        "Gradient norm": {"mean": "stability/grad_norm_mean", "maximum": "stability/grad_norm_max"},
+    }
+    figure = Figure(figsize=(11, 3.2))
+    figure.subplots_adjust(left=0.06, right=0.985, bottom=0.16, top=0.9, wspace=0.25)
+    for axes, (title, lines) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
+        drawn: list[float] = []
+        for label, key in lines.items():
+            rows = [row for row in history if math.isfinite(row.get(key, math.nan))]
+            drawn += (values := [row[key] for row in rows])
+            axes.plot([row["epoch"] for row in rows], values, label=label, marker="." if len(rows) < 20 else "")
+        if best_epoch is not None:
+            axes.axvline(best_epoch, color="grey", linestyle=":", label="best epoch")
+        if drawn and 0 < 30 * min(drawn) < max(drawn):
+            axes.semilogy()
+            axes.minorticks_off()
+            axes.yaxis.set_major_formatter("{x:g}")  # the default starts a TeX parser, which takes longer than the rest
+        axes.set_title(title, y=1)
+        axes.set_xlabel("Epoch")
+        axes.legend(frameon=False, loc="lower right" if title in ("Accuracy", "Sum rate") else "upper right")
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=100, pil_kwargs={"compress_level": 1})
+    return image.getvalue()

@@ -1,0 +1,121 @@
+"""What happens inside each SVD layer and each generalised activation."""
+
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from nonlinlab.linalg import singular_values
+from nonlinlab.linalg.segments import Membership, graph_index, graph_sum
+from nonlinlab.nn import GeneralisedActivation, SpectralMap
+from nonlinlab.nn.diagonalize_conv import Diagonalize
+
+_LOGGED_SINGULAR_VALUES = 4
+_CLOSED = 0.1  # a gate that lets at most this much through
+
+
+def min_relative_gap(sigma: Tensor) -> float:
+    """Each graph's smallest (σᵢ − σᵢ₊₁) / σᵢ between non-zero singular values, and the least of those."""
+    gaps = torch.where(sigma[:, 1:] > 0, 1 - sigma[:, 1:] / sigma[:, :-1], 1.0)
+    return float(gaps.min().clamp_min(0)) if gaps.numel() else 1.0
+
+
+def effective_rank(sigma: Tensor) -> float:
+    """The exponential of the entropy of σ / Σσ (Roy and Vetterli, 2007), averaged over graphs; 0 for zeros."""
+    total = sigma.sum(1)
+    entropy = torch.special.entr(sigma / total[:, None]).sum(1)
+    return float(torch.where(total == 0, 0.0, entropy.exp()).mean())
+
+
+def sign_flip_rate(before: Tensor, after: Tensor, batch: Membership) -> float:
+    """Of the columns that kept their direction (|cosine| > ½), the share that reversed it."""
+    where = graph_index(after, batch)
+    products = [graph_sum(a.double() * b, *where) for a, b in ((before, after), (before, before), (after, after))]
+    cosine = products[0] / (products[1] * products[2]).sqrt()
+    kept = cosine.abs() > 0.5
+    return float((cosine[kept] < 0).double().mean()) if kept.any() else math.nan
+
+
+def closed_share(gates: Tensor) -> float:
+    return float((gates.abs() <= _CLOSED + 1e-6).double().mean())
+
+
+@dataclass
+class Observations:
+    """What the layers did in one forward pass, in order of depth."""
+
+    spectral_inputs: list[tuple[Tensor, Membership]] = field(default_factory=list)
+    signed_outputs: list[tuple[Tensor, Membership]] = field(default_factory=list)
+    gates: list[tuple[Tensor, float]] = field(default_factory=list)
+
+    def metrics(self, earlier: "Observations | None" = None) -> dict[str, float]:
+        """A value for each layer, and under `stability/` the worst gap and the mean of the others."""
+        layers: dict[str, list[float]] = {}
+
+        def add(name: str, value: float) -> None:
+            layers.setdefault(name, []).append(value)
+
+        for m, batch in self.spectral_inputs:
+            sigma = singular_values(m, batch)
+            add("spectrum/min_relative_gap", min_relative_gap(sigma))
+            add("spectrum/effective_rank", effective_rank(sigma))
+            for k, value in enumerate(sigma.mean(0)[:_LOGGED_SINGULAR_VALUES].tolist(), 1):
+                add(f"spectrum/sigma{k}", value)
+        for (after, batch), (before, _) in zip(self.signed_outputs, earlier.signed_outputs if earlier else [], strict=False):
+            add("spectrum/sign_flip_rate", sign_flip_rate(before, after, batch))
+        for gates, kappa in self.gates:
+            add("gates/closed_share", closed_share(gates))
+            add("gates/kappa", kappa)
+
+        metrics = {}
+        for key, values in layers.items():
+            section, name = key.split("/")
+            metrics |= {f"{section}/layer{depth}/{name}": value for depth, value in enumerate(values)}
+            if not name.startswith(("sigma", "kappa")):
+                column = torch.tensor(values, dtype=torch.float64)
+                metrics[f"stability/{name}"] = float(column.min() if name.startswith("min") else column.nanmean())
+        return metrics
+
+
+@contextmanager
+def observing(model: nn.Module) -> Iterator[Observations]:
+    seen = Observations()
+
+    def on_spectral(module: nn.Module, args: tuple[Any, ...], output: Tensor) -> None:
+        m, batch = (*args, None)[:2]
+        seen.spectral_inputs.append((m, batch))
+        if isinstance(module, Diagonalize):
+            seen.signed_outputs.append((output, batch))
+
+    with ExitStack() as hooks:
+        for module in model.modules():
+            if isinstance(module, Diagonalize | SpectralMap):
+                hooks.enter_context(module.register_forward_hook(on_spectral))
+            elif isinstance(module, GeneralisedActivation):
+                kappa = float(torch.as_tensor(module.offset).detach().mean())
+                hooks.enter_context(
+                    module.f.register_forward_hook(lambda _, __, f, kappa=kappa: seen.gates.append((f.detach(), kappa)))
+                )
+        yield seen
+
+
+@torch.no_grad()
+def activation_shapes(model: nn.Module) -> list[dict[str, Any]]:
+    """Each learnable non-linearity as a curve: its gain against the invariant, or against σ/√N."""
+    shapes: list[dict[str, Any]] = []
+    for module in model.modules():
+        if isinstance(module, GeneralisedActivation):
+            x = torch.linspace(0 if module.invariant in ("norm", "squared_norm") else -3, 3, 61).to(next(model.parameters()))
+            gain = module.f(x - torch.as_tensor(module.offset).mean())
+            axis = module.invariant if isinstance(module.invariant, str) else "invariant"
+        elif isinstance(module, SpectralMap):
+            x = torch.linspace(0.01, 1, 61).to(module.gain)
+            gain, axis = module(x[:, None, None]).flatten() / x, "σ/√N"
+        else:
+            continue
+        shapes.append({"axis": axis, "x": x.tolist(), "gain": gain.nan_to_num().tolist()})
+    return shapes

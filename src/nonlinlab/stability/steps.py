@@ -1,0 +1,53 @@
+"""Stability of the optimiser's steps."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+
+class StepMonitor:
+    """Collects one epoch's gradient norms and losses, without reading the device until asked."""
+
+    def __init__(self, parameters: list[nn.Parameter]) -> None:
+        self.parameters = parameters
+        self.norms: list[Tensor] = []
+        self.losses: list[Tensor] = []
+        self.before: Tensor | None = None
+        self.update_ratio = torch.tensor(math.nan)
+        self.checked = (0, 0)
+
+    @torch.no_grad()
+    def before_step(self) -> None:
+        if not self.norms:  # the ratio needs a copy of the weights, so only the first step is measured
+            self.before = self._weights()
+        gradients = torch.cat([p.grad.flatten() for p in self.parameters if p.grad is not None])
+        wide = torch.promote_types(gradients.dtype, torch.float64)
+        self.norms.append(torch.linalg.vector_norm(gradients, dtype=wide))
+
+    def after_step(self, loss: Tensor) -> None:
+        self.losses.append(loss.detach())
+        if self.before is not None:
+            with torch.no_grad():
+                self.update_ratio = (self._weights() - self.before).norm() / self.before.norm()
+            self.before = None
+
+    def new_nonfinite(self, with_gradients: bool) -> bool:
+        """Whether a loss, or a gradient, has been NaN or infinite since the last call."""
+        losses, norms = self.checked
+        self.checked = len(self.losses), len(self.norms)
+        return not math.isfinite(sum(self.losses[losses:] + (self.norms[norms:] if with_gradients else [])))
+
+    def compute(self) -> dict[str, float]:
+        norms = torch.stack(self.norms).cpu() if self.norms else torch.zeros(0)
+        finite = norms[norms.isfinite()]
+        bad_losses = int((~torch.stack(self.losses).isfinite()).sum()) if self.losses else 0
+        return {
+            "stability/grad_norm_mean": float(finite.mean()),
+            "stability/grad_norm_max": float(finite.max()) if len(finite) else math.nan,
+            "stability/update_ratio": float(self.update_ratio),
+            "stability/nonfinite_steps": max(len(norms) - len(finite), bad_losses),
+        }
+
+    def _weights(self) -> Tensor:
+        return torch.cat([p.flatten() for p in self.parameters])

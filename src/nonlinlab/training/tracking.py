@@ -1,0 +1,99 @@
+"""Weights & Biases, given the same keys and values as the run folder."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from nonlinlab.config import Config
+from nonlinlab.errors import UserError
+from nonlinlab.runs import Row, Summary
+
+_MODES = ("auto", "online", "offline")
+
+
+def import_wandb() -> Any:
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    os.environ.setdefault("WANDB_SILENT", "true")
+    import wandb
+
+    return wandb
+
+
+def is_logged_in() -> bool:
+    """Without a prompt or a request."""
+    wandb = import_wandb()
+    try:
+        return wandb.setup().settings.mode == "online" and wandb.login(prompt=False, verify=False)
+    except wandb.Error:
+        return False
+
+
+def under_sweep_agent() -> bool:
+    return "WANDB_SWEEP_ID" in os.environ
+
+
+class Tracker:
+    """One W&B run, or nothing for `logger=none`."""
+
+    def __init__(self, settings: Config, folder: Path, quiet: bool = False, **run_options: Any) -> None:
+        self.settings, self.run = settings, None
+        if not settings["enabled"]:
+            return
+        if settings["mode"] not in _MODES:
+            raise UserError(f"logger.mode must be one of {', '.join(_MODES)}, not {settings['mode']!r}.")
+        wandb = import_wandb()
+        if wandb.setup().settings.mode == "disabled":
+            return
+
+        def start(mode: str) -> Any:
+            return wandb.init(
+                project=settings["project"],
+                entity=settings["entity"],
+                tags=[str(tag) for tag in settings["tags"]],
+                dir=folder,
+                mode=mode,
+                resume="allow" if mode == "online" else None,
+                reinit="create_new",
+                settings=wandb.Settings(init_timeout=settings["timeout"], finish_timeout=6 * settings["timeout"], console="off"),
+                **run_options,
+            )
+
+        reason = "" if settings["mode"] == "offline" else " (not logged in)"
+        if settings["mode"] != "offline" and is_logged_in():
+            try:
+                self.run = start("online")
+            except wandb.Error as error:
+                reason = f" ({str(error).splitlines()[0].split('. ')[0]})"
+        elif settings["mode"] == "online":
+            raise UserError("logger.mode=online needs a W&B login: run `wandb login`, and unset WANDB_MODE.")
+        if self.run is None:
+            self.run = start("offline")
+            reason = "" if wandb.setup().settings.mode == "offline" else reason
+            note = f"W&B is offline{reason}. To upload: wandb sync {shlex.quote(str(Path(self.run.dir).parent))}"
+        else:
+            note = f"W&B: {self.run.url}"
+        if not quiet:
+            print(note, file=sys.stderr)
+        self.run.define_metric("*", step_metric="epoch")
+        self.next_step = self.run.step
+
+    def log(self, row: Row) -> None:
+        # After a resume the server may hold this epoch already, with the same values.
+        if self.run and row["epoch"] >= self.next_step:
+            self.run.log(row, step=int(row["epoch"]), commit=True)
+
+    def log_media(self, make: Callable[[Any], dict[str, Any]]) -> None:
+        """`make` is given the wandb module, and is not called when tracking is off."""
+        if self.run:
+            self.run.log(make(import_wandb()))
+
+    def finish(self, summary: Summary, exit_code: int, checkpoint: Path | None = None) -> None:
+        if self.run is None:
+            return
+        self.run.summary.update(summary)
+        if self.settings["log_model"] and checkpoint and checkpoint.exists():
+            self.run.log_artifact(checkpoint, name=f"model-{self.run.id}", type="model")
+        self.run.finish(exit_code)

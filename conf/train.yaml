@@ -7,6 +7,7 @@ defaults:
   - data: synthetic_graphs # each model chooses its own; data= on the command line wins
   - model: diag_gnn
   - experiment: null
+  - sweep: null
   - debug: null
 
 seed: 0 # weights, batch order and dropout; data.seed fixes the data and its split
@@ -18,6 +19,7 @@ output_dir: null # by default a new folder under outputs/
 resume: null # the folder of a run to continue
 trust: false # let a resumed run execute the `_target_`s that it names
 checkpoint_seconds: 30
+threads: null # by default one for small layers, else all
 
 monitor: val/loss # chooses the best epoch
 patience: null # epochs without a better score before stopping

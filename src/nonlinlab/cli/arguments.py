@@ -48,12 +48,6 @@ class Words:
             raise UserError(f"{key} must be true or false, not {value}.")
         return value == "true"
 
-    def move_under(self, section: str, keys: Sequence[str]) -> None:
-        """Let `seeds=5` stand for `compare.seeds=5`."""
-        self.rest = [
-            f"++{section}.{word.lstrip('+')}" if key_of(word).split(".")[0] in keys else word for word in self.rest
-        ]
-
     def require_none_left(self) -> None:
         if self.rest:
             raise UserError(f"This command does not take {self.rest[0]}.")

@@ -27,7 +27,9 @@ def run(arguments: Namespace) -> int:
     if any(key_of(word) == "data.path" for word in words.rest) and config["data"].get("test_path"):
         config = config | {"data": config["data"] | {"test_path": None}}  # or the old test file would be scored
     section = amend(config, words.rest, composer_for(arguments))["data"]
-    if not trust and not any(key_of(word) == "data" and word != f"data={config['choices']['data']}" for word in words.rest):
+    if not trust and not any(
+        key_of(word) == "data" and word != f"data={config['choices']['data']}" for word in words.rest
+    ):
         require_trusted(config["data"])
     scores = evaluate(trained, locate_files(section))
     print_summary(scores)

@@ -1,5 +1,6 @@
 """`nonlinlab train`."""
 
+import shlex
 from argparse import Namespace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from nonlinlab.config import Composer, validate
 from nonlinlab.errors import UserError
 from nonlinlab.runs import RunFolder
 from nonlinlab.runs.files import new_output_dir
+from nonlinlab.runs.keys import headline_score
 from nonlinlab.runs.status import exit_code
 from nonlinlab.training import devices, launch
 from nonlinlab.training.tracking import under_sweep_agent
@@ -48,9 +50,8 @@ def run(arguments: Namespace) -> int:
 def _grid(composer: Composer, overrides: list[str], folder: Path) -> int:
     from nonlinlab.studies.grid import run_grid
 
-    summaries = run_grid(composer, overrides, folder)
-    score = next((f"test/{s}" for s in ("accuracy", "sum_rate", "mae") if any(f"test/{s}" in x for x in summaries)), "test/loss")
-    keys = ("name", "dataset", "seed", "status", score)
+    summaries = run_grid(composer, overrides, folder, shlex.join(["nonlinlab", "train", "-m", *overrides]))
+    keys = ("name", "dataset", "seed", "status", headline_score({key for summary in summaries for key in summary}))
     print_table(keys, ([summary.get(key, "") for key in keys] for summary in summaries))
     print(f"Grid folder: {folder}")
     codes = {exit_code(summary) for summary in summaries} - {0}

@@ -25,7 +25,7 @@ from omegaconf.errors import OmegaConfBaseException
 from nonlinlab.config.plain import CONF_DIR, Config, flatten
 from nonlinlab.errors import UserError
 
-GROUPS = ("model", "data", "optimizer", "scheduler", "trainer", "logger", "experiment", "debug")
+GROUPS = ("model", "data", "optimizer", "scheduler", "trainer", "logger", "experiment", "sweep", "debug")
 # The run folder is the record, so Hydra keeps none of its own.
 _QUIET_HYDRA = ["hydra.output_subdir=null", "hydra/job_logging=none", "hydra/hydra_logging=none"]
 

@@ -11,6 +11,7 @@ from nonlinlab.errors import UserError
 # Each key's least value, and whether it may be null.
 _WHOLE_NUMBERS = {
     "seed": (0, False),
+    "threads": (1, True),
     "patience": (1, True),
     "parameter_budget": (1, True),
     "stability.every": (1, True),

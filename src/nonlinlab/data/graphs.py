@@ -55,7 +55,7 @@ class Graphs(Dataset):
             keys, self.weights = keys[np.diff(keys, prepend=-1) > 0], None
         else:
             keys, places = np.unique(keys, return_inverse=True)
-            weights = np.bincount(places, self.weights)  # parallel edges add up
+            weights: np.ndarray = np.bincount(places, self.weights)  # parallel edges add up
             if not self.directed:
                 both = np.tile(weights, 2)
                 keys, places = np.unique(

@@ -51,7 +51,7 @@ class Vectors(Dataset):
             in_channels=self.x.shape[2],
             input_scale=_lengths(self.x[train]),
             dimension=self.x.shape[1],
-            is_complex=np.iscomplexobj(self.x) or np.iscomplexobj(self.y),
+            is_complex=any(np.iscomplexobj(part) for part in (self.x, self.y) if part is not None),
             **target,
         )
 

@@ -64,8 +64,9 @@ class MLP(nn.Module):
         return y if self.invariant_output else rotation.mH @ y
 
     def _direct(self, x: Tensor) -> Tensor:
-        h = to_parts(x).flatten(-3)
+        unit = (self.dimension * self.parts) ** 0.5  # vectors of length 1 get entries of variance 1
+        h = to_parts(x).flatten(-3) * unit
         for depth, layer in enumerate(self.layers):
             h = h + layer(h) if depth else layer(h)
         y = self.output(h).unflatten(-1, self.output_shape).to(self.output.weight.dtype)
-        return y if self.invariant_output else from_parts(y)
+        return y if self.invariant_output else from_parts(y / unit)

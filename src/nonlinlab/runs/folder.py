@@ -12,6 +12,7 @@ from nonlinlab.errors import UserError
 from nonlinlab.runs.files import csv_text, table_text, write_atomically
 
 FORMAT_VERSION = 1  # of run folders, checkpoints and studies
+STUDY_FILE = "study.json"  # in the folder of a grid, comparison or sweep
 
 Row = dict[str, float]
 Summary = dict[str, Any]

@@ -43,6 +43,7 @@ def summarise(history: list[Row], best: Row) -> dict[str, float]:
     summary: dict[str, float] = {"nonfinite_steps": int(sum(column("stability/nonfinite_steps")))}
     if train := column("train/loss"):
         summary |= {"train_loss_roughness": roughness(train), "epochs_to_converge": epochs_to_converge(train)}
+        summary["train_loss_max"] = max(train)
     if held_out := column("val/loss"):
         summary |= {"loss_roughness": roughness(held_out), "loss_spikes": spikes(held_out)}
     if "val/loss" in best:

@@ -65,13 +65,15 @@ class Observations:
             add("spectrum/effective_rank", effective_rank(sigma))
             for k, value in enumerate(sigma.mean(0)[:_LOGGED_SINGULAR_VALUES].tolist(), 1):
                 add(f"spectrum/sigma{k}", value)
-        for (after, batch), (before, _) in zip(self.signed_outputs, earlier.signed_outputs if earlier else [], strict=False):
+        for (after, batch), (before, _) in zip(
+            self.signed_outputs, earlier.signed_outputs if earlier else [], strict=False
+        ):
             add("spectrum/sign_flip_rate", sign_flip_rate(before, after, batch))
         for gates, kappa in self.gates:
             add("gates/closed_share", closed_share(gates))
             add("gates/kappa", kappa)
 
-        metrics = {}
+        metrics: dict[str, float] = {}
         for key, values in layers.items():
             section, name = key.split("/")
             metrics |= {f"{section}/layer{depth}/{name}": value for depth, value in enumerate(values)}
@@ -86,7 +88,7 @@ def observing(model: nn.Module) -> Iterator[Observations]:
     seen = Observations()
 
     def on_spectral(module: nn.Module, args: tuple[Any, ...], output: Tensor) -> None:
-        m, batch = (*args, None)[:2]
+        m, batch = args[0], args[1] if len(args) > 1 else None
         seen.spectral_inputs.append((m, batch))
         if isinstance(module, Diagonalize):
             seen.signed_outputs.append((output, batch))
@@ -109,7 +111,9 @@ def activation_shapes(model: nn.Module) -> list[dict[str, Any]]:
     shapes: list[dict[str, Any]] = []
     for module in model.modules():
         if isinstance(module, GeneralisedActivation):
-            x = torch.linspace(0 if module.invariant in ("norm", "squared_norm") else -3, 3, 61).to(next(model.parameters()))
+            x = torch.linspace(0 if module.invariant in ("norm", "squared_norm") else -3, 3, 61).to(
+                next(model.parameters())
+            )
             gain = module.f(x - torch.as_tensor(module.offset).mean())
             axis = module.invariant if isinstance(module.invariant, str) else "invariant"
         elif isinstance(module, SpectralMap):

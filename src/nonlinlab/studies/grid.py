@@ -10,17 +10,19 @@ from nonlinlab.config.composition import key_of, parse
 from nonlinlab.errors import UserError
 from nonlinlab.runs import RunFolder, Summary
 from nonlinlab.runs.files import slug
+from nonlinlab.runs.folder import STUDY_FILE, write_record
 from nonlinlab.runs.status import exit_code, run_title
 from nonlinlab.training import launch
 
 _REPLICATES = ("seed", "data.seed", "data.fold")
 
 
-def run_grid(composer: Composer, overrides: list[str], folder: Path) -> list[Summary]:
+def run_grid(composer: Composer, overrides: list[str], folder: Path, command: str) -> list[Summary]:
     if folder.exists() and any(folder.iterdir()):
         raise UserError(f"{folder} is not empty. Choose another output_dir.")
     varied = [override.key_or_group for override in parse(overrides) if override.is_sweep_override()]
     composer.multirun(overrides, folder, partial(_job, folder, varied))
+    write_record(folder / STUDY_FILE, {"kind": "grid", "command": command})
     runs = sorted(folder.glob("*/summary.json"), key=lambda path: int(path.parent.name.split("-")[0]))
     return [RunFolder(path.parent).summary() for path in runs]
 
@@ -29,7 +31,9 @@ def _job(grid: Path, varied: list[str], composed: Config, number: int, overrides
     # What varies goes into the labels, so that a report compares models on like data and pools only replicates.
     own = [word.lstrip("+") for word in overrides if key_of(word) in varied and key_of(word) not in _REPLICATES]
     of_data = [word.removeprefix("data.") for word in own if word.startswith("data.") and key_of(word) != "data.path"]
-    of_model = [word.removeprefix("model.") for word in own if key_of(word).split(".")[0] != "data" and key_of(word) != "model"]
+    of_model = [
+        word.removeprefix("model.") for word in own if key_of(word).split(".")[0] != "data" and key_of(word) != "model"
+    ]
     name = ",".join([str(composed["name"] or composed["choices"]["model"]), *of_model])
     config = composed | {"name": name, "group": composed["group"] or grid.name}
     folder = RunFolder(grid / f"{number}-{slug(run_title(config))}")

@@ -25,7 +25,12 @@ def read_data(section: Config) -> Dataset:
     if source.get("path") is None:
         return _checked(instantiate(source, "data", seed=section["seed"], fold=section["fold"]))
     paths = [Path(source[key]) for key in ("path", "test_path") if source.get(key)]
-    stamps = tuple(file.stat().st_mtime_ns for path in paths for file in (path, *path.glob("*"), *path.glob("raw/*")) if file.exists())
+    stamps = tuple(
+        file.stat().st_mtime_ns
+        for path in paths
+        for file in (path, *path.glob("*"), *path.glob("raw/*"))
+        if file.exists()
+    )
     return _read_files(json.dumps(source), stamps)
 
 

@@ -1,9 +1,12 @@
 """How many processes a config asks for, and who starts them. Torch is imported only to count GPUs."""
 
 import os
+from importlib.metadata import version
 
 from nonlinlab.config import Config
 from nonlinlab.errors import UserError
+
+_LEAST_SIZE_FOR_THREADS = 25_000  # numbers in a layer's output
 
 
 def uses_gpu(trainer: Config) -> bool:
@@ -45,5 +48,25 @@ def external_rank(trainer: Config) -> int | None:
     return None
 
 
+def use_threads(threads: int | None, layer_size: int) -> None:
+    """By default, one thread for small layers: more would gain nothing, and stall each other on a busy machine."""
+    import torch
+
+    threads = threads or (1 if layer_size < _LEAST_SIZE_FOR_THREADS and "OMP_NUM_THREADS" not in os.environ else None)
+    if threads and threads != torch.get_num_threads():
+        torch.set_num_threads(threads)
+
+
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def visible_gpus() -> list[str]:
+    """Their names for CUDA_VISIBLE_DEVICES."""
+    if version("torch").endswith("+cpu"):  # spares the import
+        return []
+    import torch
+
+    named = os.environ.get("CUDA_VISIBLE_DEVICES")
+    count = torch.cuda.device_count()
+    return named.split(",")[:count] if named else [str(index) for index in range(count)]

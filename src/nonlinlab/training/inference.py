@@ -74,7 +74,11 @@ def predict(trained: Trained, source: Path, destination: Path) -> int:
         raise UserError(f"This model predicts {spec.target}, so output must end in {suffix}.")
     if not source.exists():
         raise UserError(f"input: {source} does not exist.")
-    is_table = destination.resolve().parent == source.resolve() and destination.stem.lower() in ("nodes", "edges", "graphs")
+    is_table = destination.resolve().parent == source.resolve() and destination.stem.lower() in (
+        "nodes",
+        "edges",
+        "graphs",
+    )
     if is_table or (destination.exists() and destination.samefile(source)):
         raise UserError(f"output would overwrite the input, {destination}.")
 
@@ -88,7 +92,9 @@ def predict(trained: Trained, source: Path, destination: Path) -> int:
     output = torch.cat([output for output, _ in _answers(trained, data, collate, np.arange(len(data)))])
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(destination, _table(data.ids, output, spec) if suffix == ".csv" else _archive(data.ids, output))
+        write_atomically(
+            destination, _table(data.ids, output, spec) if suffix == ".csv" else _archive(data.ids, output)
+        )
     except OSError as error:
         raise UserError(f"Cannot write {destination}: {error.strerror}.") from None
     return len(data)

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from nonlinlab.config import Composer, Config, amend, require_trusted, validate
@@ -19,7 +19,7 @@ Pruner = Callable[[list[Row]], bool]
 # None of these changes what the epochs already trained would have been.
 _CHANGEABLE = (
     "trainer.max_epochs", "trainer.max_steps", "trainer.max_time", "trainer.accelerator", "trainer.devices",
-    "trainer.num_nodes", "patience", "checkpoint_seconds", "test", "logger.", "stability.", "choices.",
+    "trainer.num_nodes", "patience", "checkpoint_seconds", "test", "threads", "logger.", "stability.", "choices.",
     "data.path", "data.test_path", "data.split",
 )  # fmt: skip
 _HORIZONS = ("T_max", "total_steps", "total_iters")
@@ -86,13 +86,16 @@ def train(
 def work(
     config: Config, folder: RunFolder, identity: Summary, rank: int, quiet: bool, pruner: Pruner | None = None
 ) -> None:
+    import torch
+
     from nonlinlab.training.epochs import Diverged
     from nonlinlab.training.run import Run
     from nonlinlab.training.trainer import quiet_lightning
 
     signals.check()
     # Rank 0 records these two outcomes; the others have only to stop.
-    with quiet_lightning(), suppress(Diverged, signals.Interrupted):
+    with quiet_lightning(), suppress(Diverged, signals.Interrupted), ExitStack() as cleanup:
+        cleanup.callback(devices.use_threads, torch.get_num_threads(), 0)  # for the next job of a grid
         Run(config, folder, identity, rank, quiet).execute(pruner)
 
 
@@ -106,6 +109,7 @@ def identify(config: Config, run_id: str | None = None) -> Summary:
         "dataset": config["dataset"],
         "seed": config["seed"],
         "fold": config["data"]["fold"],
+        "tuning": not config["test"],
         "run_id": run_id,
     }
 

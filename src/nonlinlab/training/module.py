@@ -59,7 +59,7 @@ class Learner(LightningModule):
 
     def epoch_scores(self) -> dict[str, float]:
         """The scores since the last call. Every rank must call it."""
-        row = {}
+        row: dict[str, float] = {}
         for part, scores in (("train", self.train_scores), ("val", self.val_scores)):
             if scores.update_called:
                 row |= {f"{part}/{name}": value for name, value in scores.compute().items()}

@@ -28,7 +28,8 @@ def launch(work: Callable[..., None], count: int, *args: Any, **kwargs: Any) -> 
     context = multiprocessing.get_context("spawn")
     errors = context.SimpleQueue()
     processes = [
-        context.Process(target=_rank_main, args=(work, rank, count, port, errors, args, kwargs)) for rank in range(count)
+        context.Process(target=_rank_main, args=(work, rank, count, port, errors, args, kwargs))
+        for rank in range(count)
     ]
     for process in processes:
         process.start()
@@ -52,7 +53,9 @@ def launch(work: Callable[..., None], count: int, *args: Any, **kwargs: Any) -> 
         raise RuntimeError(f"A rank ended with exit code {codes[0]}.")
 
 
-def _rank_main(work: Callable[..., None], rank: int, count: int, port: int, errors: Any, args: Any, kwargs: Any) -> None:
+def _rank_main(
+    work: Callable[..., None], rank: int, count: int, port: int, errors: Any, args: Any, kwargs: Any
+) -> None:
     signals.die_with_parent()
     signals.install()
     os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port), LOCAL_RANK=str(rank), NODE_RANK="0")

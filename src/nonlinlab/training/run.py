@@ -27,13 +27,12 @@ from nonlinlab.tasks import task_for
 from nonlinlab.training import signals
 from nonlinlab.training.assembly import build_model, read_data, require_fit, split_data, with_budgeted_width
 from nonlinlab.training.checkpoints import Checkpoints, Progress, progress_of, read_checkpoint, snapshot
+from nonlinlab.training.devices import use_threads
 from nonlinlab.training.epochs import Diverged, Epochs
 from nonlinlab.training.inference import answers, inference_batches
 from nonlinlab.training.module import Learner
 from nonlinlab.training.tracking import Tracker
 from nonlinlab.training.trainer import make_trainer, skip_to
-
-
 
 
 class Run:
@@ -56,7 +55,7 @@ class Run:
         torch.manual_seed(config["seed"])
         self.model = build_model(config, self.spec)
         self.batch_size = len(self.data) if self.data.single_batch else config["data"]["batch_size"]
-        self._check_model()
+        self._check_model_and_choose_threads()
         fingerprint = self.data.fingerprint(self.split)
         self.checkpoints = Checkpoints(folder, config, self.spec, fingerprint)
         self.progress = self._restore(fingerprint)
@@ -69,10 +68,11 @@ class Run:
             **{f"versions/{name}": version(name) for name in ("nonlinlab", "torch", "lightning")},
         }
 
-    def _check_model(self) -> None:
+    def _check_model_and_choose_threads(self) -> None:
         batch, model = self.collate(self.split.train[: self.batch_size]), self.config["model"]
         hidden = model.get("hidden_channels", 0) * model.get("num_layers", 1)
         require_memory(32.0 * batch.x[..., 0].numel() * hidden, "A training step")
+        use_threads(self.config["threads"], batch.x[..., 0].numel() * model.get("hidden_channels", 64))
         require_fit(self.model, batch)
         instantiate(self.config["scheduler"], "scheduler", self._optimizer(self.model.parameters()))
         self.model.train()
@@ -158,6 +158,7 @@ class Run:
             "best_epoch": self.progress.best_epoch,
             "seconds": sum(row.get("time/epoch_seconds", 0.0) for row in history),
             **{key: value for key, value in best.items() if key.startswith(("train/", "val/"))},
+            **{f"final/{key}": row[key] for row in history[-1:] for key in ("train/loss", "val/loss") if key in row},
             **curves.summarise(history, best),
         }
         if outcome["status"] != "interrupted":
@@ -182,7 +183,8 @@ class Run:
         )
         self.line = self.bar.add_task("Training", total=self.trainer.max_epochs, scores="")
         on_step = lambda epochs: self.bar.update(self.line, completed=epochs)  # noqa: E731
-        self.trainer.callbacks.append(Epochs(config, learner, self.progress, self.probe, self._on_epoch, on_step))
+        epochs = Epochs(config, learner, self.progress, self.probe, self._on_epoch, on_step)
+        self.trainer.callbacks.append(epochs)  # type: ignore[attr-defined]
         skip_to(self.trainer, len(self.progress.history), self.progress.steps)
         if not self.quiet:
             self.bar.start()
@@ -211,7 +213,8 @@ class Run:
 
     def _score_best(self) -> Summary:
         """A diverged run is scored too, with its best weights before that, so that comparisons can count it."""
-        progress, model, scores = self.progress, self.probe.model, {}
+        progress, model = self.progress, self.probe.model
+        scores: Summary = {}
         weights = progress.state_dict if progress.best_epoch is None else progress.best_state_dict
         if self.config["stability"]["every"]:
             scores |= self.probe.measure(weights)
@@ -219,7 +222,9 @@ class Run:
         if shapes := activation_shapes(model):
             write_atomically(self.folder.shapes_path, json.dumps(shapes))
         if self.config["test"]:
-            train, test = (inference_batches(self.data, self.collate, part, self.batch_size) for part in self.split[::2])
+            train, test = (
+                inference_batches(self.data, self.collate, part, self.batch_size) for part in self.split[::2]
+            )
             scores |= {f"test/{k}": v for k, v in self.task.score(answers(model, test, self.device)).items()}
             scores |= {f"reference/{k}": v for k, v in self.task.references(train, test).items()}
         return scores

@@ -38,7 +38,10 @@ def under_sweep_agent() -> bool:
 class Tracker:
     """One W&B run, or nothing for `logger=none`."""
 
-    def __init__(self, settings: Config, folder: Path, quiet: bool = False, **run_options: Any) -> None:
+    def __init__(
+        self, settings: Config, folder: Path, quiet: bool = False, nested: bool = False, **run_options: Any
+    ) -> None:
+        """`nested` says that the folder has runs inside it, which the line on syncing should cover."""
         self.settings, self.run = settings, None
         if not settings["enabled"]:
             return
@@ -57,7 +60,9 @@ class Tracker:
                 mode=mode,
                 resume="allow" if mode == "online" else None,
                 reinit="create_new",
-                settings=wandb.Settings(init_timeout=settings["timeout"], finish_timeout=6 * settings["timeout"], console="off"),
+                settings=wandb.Settings(
+                    init_timeout=settings["timeout"], finish_timeout=6 * settings["timeout"], console="off"
+                ),
                 **run_options,
             )
 
@@ -72,7 +77,9 @@ class Tracker:
         if self.run is None:
             self.run = start("offline")
             reason = "" if wandb.setup().settings.mode == "offline" else reason
-            note = f"W&B is offline{reason}. To upload: wandb sync {shlex.quote(str(Path(self.run.dir).parent))}"
+            place = shlex.quote(str(folder))
+            patterns = f"{place}/wandb/offline-run-*" + f" {place}/runs/*/wandb/offline-run-*" * nested
+            note = f"W&B is offline{reason}. To upload: wandb sync {patterns}"
         else:
             note = f"W&B: {self.run.url}"
         if not quiet:

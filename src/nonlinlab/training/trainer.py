@@ -59,6 +59,6 @@ def make_trainer(section: Config) -> Trainer:
 def skip_to(trainer: Trainer, epochs: int, steps: int) -> None:
     """Set the counters of a resumed run, which `max_epochs` and `max_steps` are checked against."""
     loop = trainer.fit_loop
-    counters = loop.epoch_progress.current
+    counters: Any = loop.epoch_progress.current
     counters.ready = counters.started = counters.processed = counters.completed = epochs
     loop.epoch_loop.automatic_optimization.optim_progress.optimizer.step.total.completed = steps

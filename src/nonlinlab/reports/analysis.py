@@ -1,0 +1,128 @@
+"""All that a report says, read from a folder of runs."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from nonlinlab.errors import UserError
+from nonlinlab.reports.charts import STABILITY, Chart, run_charts, sweep_charts
+from nonlinlab.reports.statistics import Paired
+from nonlinlab.reports.verdicts import Claim, caveat, judge, ranking, verdict
+from nonlinlab.runs import RunFolder, Summary, higher_is_better
+from nonlinlab.runs.folder import STUDY_FILE, read_record
+from nonlinlab.runs.keys import headline_score
+
+_ALWAYS = ["data/fingerprint", "data/generated", "parameters", "seconds", "val/loss", "error", *STABILITY]
+
+
+@dataclass(frozen=True)
+class Section:
+    """The runs on one data set."""
+
+    dataset: str
+    metric: str
+    verdict: str
+    stability_verdict: str
+    table: pd.DataFrame  # a row for each variant, best first
+    differences: pd.DataFrame
+    references: dict[str, float]
+    claims: list[Claim]
+    charts: dict[str, list[Chart]]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    folder: Path
+    kind: str
+    command: str
+    runs: pd.DataFrame  # those that are compared; a search's trials are not
+    sections: list[Section]
+    search: list[Chart]
+    trial_counts: dict[str, int]
+
+
+def analyse(folder: Path, metric: str | None = None) -> Analysis:
+    study = read_record(folder / STUDY_FILE) if (folder / STUDY_FILE).exists() else {}
+    every = pd.DataFrame(list(_summaries(folder)))
+    if every.empty:
+        raise UserError(f"{folder} holds no runs.")
+    every = every.reindex(columns=list(dict.fromkeys([*every, *_ALWAYS])))
+    kind = study.get("kind", "run" if (folder / "summary.json").exists() else "runs")
+    tuning = every["tuning"].astype(bool) & (kind in ("compare", "sweep"))
+    runs, metric = every[~tuning], metric or study.get("metric")
+    if metric and len(runs) and not (metric in runs and pd.api.types.is_numeric_dtype(runs[metric])):
+        known = ", ".join(key for key in runs if key.startswith(("test/", "val/")))
+        raise UserError(f"These runs have no metric {metric}. They have {known}, and those under stability/.")
+    sections = [
+        _section(str(dataset), group, metric, study.get("claims", []))
+        for dataset, group in runs.groupby("dataset", sort=False)
+    ]
+    rerun = f"nonlinlab train --config-path {shlex.quote(str(folder if kind == 'run' else 'RUN'))} --config-name config"
+    search = sweep_charts(folder, study["objective"], study["direction"] == "maximize") if kind == "sweep" else []
+    trials = every[tuning]
+    outcomes = trials["status"].mask(trials["pruned"].notna(), "pruned") if "pruned" in trials else trials["status"]
+    counts = outcomes.value_counts().to_dict() if kind == "sweep" or runs.empty else {}
+    return Analysis(folder, kind, study.get("command", rerun), runs, sections, search, counts)
+
+
+def _summaries(folder: Path) -> Iterator[Summary]:
+    for root, subfolders, files in os.walk(folder):
+        subfolders.sort(key=lambda name: (len(name.split("-")[0]), name))
+        if "summary.json" in files and "config.yaml" in files:
+            subfolders.clear()
+            path = Path(root)
+            try:
+                yield RunFolder(path).summary() | {"path": path}
+            except UserError as error:  # one damaged run must not hide the others
+                yield {"name": path.name, "dataset": "unreadable", "seed": 0, "tuning": False, "status": "failed"} | {
+                    "error": str(error),
+                    "path": path,
+                }
+
+
+def _section(dataset: str, runs: pd.DataFrame, metric: str | None, claims: list[dict[str, Any]]) -> Section:
+    filled = runs.dropna(axis=1, how="all")
+    metric = metric or headline_score(set(filled))
+    # An unfinished run has a validation score, but it is not the one that it would end with.
+    ended = runs.copy()
+    ended.loc[~runs["status"].isin(["finished", "diverged"]), [metric, *STABILITY]] = float("nan")
+    paired = Paired(ended, metric)
+    ranked = ranking(paired, metric)
+    rows = {}
+    for name in ranked:
+        own, estimate = ended[ended["name"] == name], paired.of(name)
+        rows[name] = {
+            "runs": len(own),
+            "mean": estimate.mean,
+            "low": estimate.low,
+            "high": estimate.high,
+            "seed_spread": paired.seed_spread(name),
+            "worst": own[metric].min() if higher_is_better(metric) else own[metric].max(),
+            "diverged": int((own["status"] == "diverged").sum()),
+            "unscored": int(own[metric].isna().sum()),
+            **own[["parameters", "seconds"]].astype(float).mean().to_dict(),
+            **own[list(STABILITY)].astype(float).median().to_dict(),
+        }
+    score = metric.removeprefix("test/")
+    references = {
+        key.split("/")[1].replace("_", " "): float(filled[key].mean())
+        for key in filled
+        if key.startswith("reference/") and key.split("/")[2] == score
+    }
+    roughness = "stability/loss_roughness"
+    return Section(
+        dataset,
+        metric,
+        verdict(paired, metric) + caveat(runs),
+        verdict(Paired(ended, roughness), roughness) if len(ranked) > 1 and metric != roughness else "",
+        pd.DataFrame.from_dict(rows, orient="index").rename_axis("model"),
+        paired.differences(ranked),
+        references,
+        judge(claims, ended),
+        run_charts(runs, ranked, metric),
+    )

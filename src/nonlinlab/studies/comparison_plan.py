@@ -1,0 +1,127 @@
+"""From `nonlinlab compare`'s arguments to the config of every run that it may need."""
+
+import json
+import shlex
+from itertools import product
+from pathlib import Path
+
+from nonlinlab.config import Composer, Config, validate
+from nonlinlab.config.composition import as_overrides, key_of, parse
+from nonlinlab.config.plain import differences
+from nonlinlab.config.validation import require_whole_number
+from nonlinlab.errors import UserError
+from nonlinlab.studies.space import checked_space, random_points
+from nonlinlab.studies.study import Plan, with_defaults
+
+DEFAULTS: Config = {
+    "models": None,
+    "variants": {},  # name: overrides, as one string
+    "datasets": {},  # name: overrides; the whole comparison is repeated for each
+    "seeds": 5,
+    "folds": None,
+    "reseed_data": False,  # give each seed its own draw or split of the data
+    "candidates": [],  # overrides to choose among, inside each fold
+    "trials": None,  # or this many candidates: the defaults, and random points of each model's search space
+    "metric": None,
+    "claims": [],
+}
+_MOST_RUNS = 100_000
+
+
+def plan_comparison(composer: Composer, overrides: list[str], given: Config) -> Plan:
+    preset = composer.compose([word for word in overrides if key_of(word) == "experiment"]).get("compare", {})
+    if given.keys() & {"models", "variants"}:
+        preset = preset | {"models": None, "variants": {}, "claims": []}
+    settings = with_defaults(DEFAULTS, preset | given, "compare")
+    seeds = settings["seeds"]
+    for seed in seeds if isinstance(seeds, list) else [seeds]:
+        require_whole_number("seeds", seed, 0 if isinstance(seeds, list) else 1)
+    if any(key_of(word) in ("seed", "data.fold") for word in overrides):
+        raise UserError("A comparison sets seed and data.fold itself. Use seeds=N or seeds=[…], and folds=K.")
+
+    common, variants = _variants(settings, overrides)
+    entries: list[Config] = []
+    for dataset, of_data in (settings["datasets"] or {None: ""}).items():
+        shared = [*shlex.split(of_data), *common]
+        first = composer.compose([*shared, *next(iter(variants.values()))])
+        of_folds, folds = _folds(settings["folds"], first["data"])
+        shared = [f"data={first['choices']['data']}", *shared, *of_folds]
+        for name, own in variants.items():
+            labels = {"name": name} | ({"dataset": dataset} if dataset else {})
+            extras = _candidates(composer, [*shared, *own], settings)
+            configs = [validate(composer.compose([*shared, *own, *extra]) | labels) for extra in extras]
+            entries.append({"folds": folds, "candidates": configs})
+        _require_same_data([config for entry in entries[-len(variants) :] for config in entry["candidates"]])
+    count = len(seeds) if isinstance(seeds, list) else seeds
+    if (
+        not 0
+        < sum(entry["folds"] * (count + len(entry["candidates"])) for entry in entries) * min(count, 1)
+        <= _MOST_RUNS
+    ):
+        raise UserError(f"A comparison takes from 1 to {_MOST_RUNS:,} runs.")
+    return {
+        "kind": "compare",
+        "entries": entries,
+        "seeds": list(dict.fromkeys(seeds if isinstance(seeds, list) else range(seeds))),
+        **{key: settings[key] for key in ("reseed_data", "metric", "claims")},
+    }
+
+
+def _variants(settings: Config, overrides: list[str]) -> tuple[list[str], dict[str, list[str]]]:
+    """The overrides that all runs share, and each variant's own. `key=a,b` multiplies the variants."""
+    models = settings["models"] or []
+    named = {str(model): [f"model={model}"] for model in ([models] if isinstance(models, str) else models)}
+    named |= {str(name): shlex.split(words) for name, words in settings["variants"].items()}
+    axes, common = [named] if named else [], []
+    for word, override in zip(overrides, parse(overrides), strict=True):
+        if not override.is_sweep_override():
+            common.append(word)
+            continue
+        key = word.partition("=")[0]
+        label = "" if key == "model" else f"{key_of(word).removeprefix('model.')}="
+        axes.append({f"{label}{value}": [f"{key}={value}"] for value in override.sweep_string_iterator()})
+    if not axes:
+        raise UserError("Say what to compare, such as models=[diag_gnn,gcn] or model.activation=relu,tanh.")
+    combinations = product(*(axis.items() for axis in axes))
+    return common, {
+        ",".join(name for name, _ in parts): [w for _, words in parts for w in words] for parts in combinations
+    }
+
+
+def _folds(folds: int | str | None, data: Config) -> tuple[list[str], int]:
+    """The overrides that select the folds, and their number."""
+    file = folds if isinstance(folds, str) else str(data.get("split"))
+    if file.lower().endswith(".json"):
+        try:
+            content = json.loads(Path(file).expanduser().read_bytes())
+        except (OSError, ValueError) as error:
+            raise UserError(f"The folds in {file} cannot be read: {error}") from None
+        count = len(content) if isinstance(content, list) else 1
+        if isinstance(folds, int) and not 1 <= folds <= count:
+            raise UserError(f"{file} has {count} folds, not {folds}.")
+        return as_overrides({"data.split": file}), folds if isinstance(folds, int) else count
+    folds = data["folds"] if folds is None else folds
+    if folds in (None, 1):
+        return [], 1
+    require_whole_number("folds, unless it is a .json file,", folds, 1)
+    if data.get("split", "auto") not in ("auto", "random", "ordered"):
+        raise UserError(f"{data['split']} gives one split, so it cannot be used with folds={folds}.")
+    return [f"data.folds={folds}"], int(folds)
+
+
+def _candidates(composer: Composer, overrides: list[str], settings: Config) -> list[list[str]]:
+    if settings["trials"] is None:
+        return [shlex.split(words) for words in settings["candidates"]] or [[]]
+    require_whole_number("trials", settings["trials"], 1)
+    model = composer.compose(overrides)["choices"]["model"]
+    config = composer.compose([f"sweep={model}", *overrides])
+    space = checked_space(config["sweep"]["space"], config, set(map(key_of, overrides)))
+    return [[], *map(as_overrides, random_points(space, settings["trials"] - 1))]
+
+
+def _require_same_data(configs: list[Config]) -> None:
+    for config in configs:
+        if changed := differences(configs[0]["data"], config["data"]).keys() - {"batch_size"}:
+            raise UserError(
+                f"A comparison has the same data for all, but {config['name']} changes data.{min(changed)}."
+            )

@@ -1,0 +1,35 @@
+"""What a study leaves behind: tables, the report, and a W&B run that holds both."""
+
+from pathlib import Path
+from typing import Any
+
+from nonlinlab.config import Config
+from nonlinlab.reports.analysis import Analysis, analyse
+from nonlinlab.reports.page import write_page
+from nonlinlab.reports.rendering import plotly_figure
+from nonlinlab.reports.tables import write_tables
+from nonlinlab.training.tracking import Tracker
+
+
+def publish(folder: Path, config: Config) -> Analysis:
+    analysis = analyse(folder)
+    write_tables(analysis, folder)
+    write_page(analysis, folder / "report.html")
+
+    def media(wandb: Any) -> dict[str, Any]:
+        logged = {}
+        for section in analysis.sections:
+            logged[f"{section.dataset}/table"] = wandb.Table(dataframe=section.table.reset_index())
+            logged |= {
+                f"{section.dataset}/{c.title}": wandb.Plotly(plotly_figure(c))
+                for c in section.charts["Learning curves"]
+            }
+        return logged
+
+    group = config["group"] or folder.name
+    tracker = Tracker(
+        config["logger"], folder, nested=True, name=f"{group}-summary", group=group, job_type=analysis.kind
+    )
+    tracker.log_media(media)
+    tracker.finish({f"{section.dataset}/verdict": section.verdict for section in analysis.sections}, exit_code=0)
+    return analysis

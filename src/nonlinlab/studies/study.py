@@ -1,0 +1,56 @@
+"""A study's folder: its plan is written first, so that a killed study can go on."""
+
+import difflib
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from nonlinlab.config import Config, require_trusted
+from nonlinlab.errors import UserError
+from nonlinlab.runs.files import exclusive
+from nonlinlab.runs.folder import STUDY_FILE, read_record, write_record
+from nonlinlab.training import signals
+
+Plan = dict[str, Any]
+
+
+def with_defaults(defaults: Config, given: Config, kind: str) -> Config:
+    for key in given.keys() - defaults.keys():
+        close = difflib.get_close_matches(key, list(defaults), 1, cutoff=0)
+        raise UserError(f"There is no key {kind}.{key}. Did you mean {close[0]}?")
+    return defaults | given
+
+
+def stored_plan(folder: Path, kind: str, trust: bool) -> Plan:
+    plan = read_record(folder / STUDY_FILE) if (folder / STUDY_FILE).exists() else {}
+    if plan.get("kind") != kind:
+        raise UserError(f"{folder} holds nothing for `nonlinlab {kind}` to resume.")
+    if not trust:
+        require_trusted(plan)
+    return plan
+
+
+@contextmanager
+def opened(folder: Path, plan: Plan, resume: bool) -> Iterator[None]:
+    """Hold the folder for this study. The same command in the same folder goes on; another is refused."""
+    with signals.deferred(), exclusive(folder):
+        contents = {path.name for path in folder.iterdir()} - {".lock", f".{STUDY_FILE}.partial"}
+        if contents and not resume:
+            stored = read_record(folder / STUDY_FILE) if STUDY_FILE in contents else {}
+            if any(stored.get(key) != value for key, value in plan.items() if key != "command"):
+                raise UserError(f"{folder} holds other work. Choose another output_dir, or add resume={folder}.")
+        write_record(folder / STUDY_FILE, plan)
+        try:
+            yield
+        except UserError:
+            if not contents and not any(folder.glob("runs/*/checkpoints")):  # let the corrected command start afresh
+                shutil.rmtree(folder / "runs", ignore_errors=True)
+                for name in (STUDY_FILE, "optuna.db"):
+                    (folder / name).unlink(missing_ok=True)
+            raise
+
+
+def replicate(config: Config, folder: Path, **changes: Any) -> Config:
+    return config | {"group": config["group"] or folder.name} | changes

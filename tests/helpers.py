@@ -1,0 +1,97 @@
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+ROOT = Path(__file__).resolve().parents[1]
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
+GRAPH_MODELS = ["diag_gnn", "spectral_gnn", "gcn", "gin", "linear"]
+FEW = ["data.num_train=33", "data.num_val=9", "data.num_test=9"]
+
+
+def lacking(reason):
+    (pytest.fail if os.environ.get("NONLINLAB_NO_SKIPS") == "1" else pytest.skip)(reason)
+
+
+def start(*words, **env):
+    """The real command in a process group of its own, able to import the test plug-ins."""
+    environment = {k: v for k, v in (os.environ | {"PYTHONPATH": str(ROOT / "tests")} | env).items() if v is not None}
+    return subprocess.Popen(
+        [sys.executable, "-m", "nonlinlab", *map(str, words)],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def finish(process, code=0):
+    try:
+        output = process.communicate(timeout=180)[0]
+    finally:
+        process.kill()
+    assert process.returncode == code, output
+    return output
+
+
+def wait_until(condition, process):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert process.poll() is None, process.communicate()[0]
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def untimed(folder):
+    rows = [{key: value for key, value in row.items() if not key.startswith("time/")} for row in folder.metrics()]
+    return [{key: repr(value) for key, value in sorted(row.items())} for row in rows]
+
+
+def weights(path):
+    return torch.load(path, weights_only=True)["state_dict"]
+
+
+def assert_same_run(actual, expected):
+    assert untimed(actual) == untimed(expected)
+    for name in ("last_path", "best_path"):
+        torch.testing.assert_close(weights(getattr(actual, name)), weights(getattr(expected, name)), rtol=0, atol=0)
+    assert actual.summary()["test/loss"] == expected.summary()["test/loss"]
+
+
+def random_graph(sizes, channels, dtype=torch.float64):
+    """Features, edges and batch vector of graphs of these sizes."""
+    batch = torch.repeat_interleave(torch.tensor(sizes))
+    linked = (torch.rand(len(batch), len(batch)) < 0.25) & (batch[:, None] == batch)
+    return torch.randn(len(batch), channels, dtype=dtype), (linked | linked.T).nonzero().T, batch
+
+
+def molecule_tables(count=24):
+    """Made-up chains of atoms, as the three tables of `data=graphs`."""
+    rng = np.random.default_rng(0)
+    nodes, edges, graphs = [], [], []
+    for g in range(count):
+        size = int(rng.integers(3, 7))
+        elements = rng.choice(["C", "N", "O"] if g else ["C"], size)
+        nodes += [(f"m{g}", f"a{i}", round(rng.normal(), 2), elements[i]) for i in range(size)]
+        edges += [(f"m{g}", f"a{i}", f"a{i + 1}", 1 + 0.5 * int(rng.integers(3))) for i in range(size - 1)]
+        graphs.append((f"m{g}", "toxic" if g % 2 else "safe"))
+    return {
+        "nodes": pd.DataFrame(nodes, columns=["graph_id", "node_id", "charge", "element"]),
+        "edges": pd.DataFrame(edges, columns=["graph_id", "source", "target", "weight"]),
+        "graphs": pd.DataFrame(graphs, columns=["graph_id", "label"]),
+    }
+
+
+def write_tables(folder, tables, **options):
+    folder.mkdir(exist_ok=True)
+    for name, table in tables.items():
+        table.to_csv(folder / f"{name}.csv", index=False, **options)
+    return folder

@@ -1,0 +1,73 @@
+"""One contract for every graph model."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from helpers import DEVICES, GRAPH_MODELS, random_graph
+
+from nonlinlab.config import Composer
+from nonlinlab.data import Spec, read_graphs
+from nonlinlab.data.batching import Batches
+from nonlinlab.nn.normalisation import BatchNorm
+from nonlinlab.stability.symmetry import _renumber
+from nonlinlab.training.assembly import build_model
+
+SPEC = Spec("graphs", "classes", in_channels=5, out_channels=3)
+VARIANTS = [f"model={name}" for name in GRAPH_MODELS] + [
+    "model.sign=smooth model.pooling=max model.norm=layer",
+    "model.normalisation=graph model.adjacency=normalised model.pooling=mean model.readout=last model.head=linear",
+]
+
+
+def build(overrides, spec=SPEC):
+    return build_model(Composer().compose(overrides.split()), spec)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("overrides", VARIANTS)
+def test_prediction_ignores_node_order_and_the_other_graphs(overrides, device):
+    model = build(overrides).double().eval().to(device)
+    x, edges, batch = (part.to(device) for part in random_graph([7, 1, 45, 12], 5))
+    whole, order = model(x, edges, batch), torch.randperm(len(x))
+    torch.testing.assert_close(
+        model(x[order], order.argsort().to(device)[edges], batch[order]), whole, rtol=1e-7, atol=1e-9
+    )
+    torch.testing.assert_close(model(x[:7], edges[:, edges[0] < 7]), whole[:1], rtol=1e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("overrides", VARIANTS)
+def test_every_parameter_gets_a_finite_gradient_under_mixed_precision(overrides, device):
+    model = build(overrides).to(device)
+    with torch.autocast(device, torch.bfloat16):
+        output = model(*(part.to(device) for part in random_graph([7, 1, 20], 5, torch.float32)))
+    output.square().sum().backward()
+    assert all(p.grad.isfinite().all() for p in model.parameters())
+
+
+@pytest.mark.parametrize("name", ["NCI1", "PROTEINS", "IMDB-BINARY"])
+def test_float32_predictions_on_real_graphs_survive_renumbering_and_rebatching(shared, name):
+    data = read_graphs(shared / "tu" / name)
+    indices = np.arange(len(data))
+    spec = data.describe(indices)
+    model, collate = build("model=diag_gnn", spec).eval(), data.encode(spec)
+    with torch.no_grad():
+        plain = torch.cat([batch.through(model) for batch in Batches(collate, indices, 500)])
+        moved = torch.cat(
+            [_renumber(b, spec, torch.Generator())[0].through(model) for b in Batches(collate, indices, 77)]
+        )
+    assert ((plain - moved).norm(dim=1) < 1e-3 * plain.norm(dim=1)).double().mean() >= 0.999
+
+
+def test_batch_norm_accepts_a_single_node():
+    assert BatchNorm(3)(torch.ones(1, 3)).tolist() == [[0, 0, 0]]
+
+
+def test_importing_the_layers_loads_no_framework():
+    check = (
+        "import sys, nonlinlab.nn; sys.exit(any(m in sys.modules for m in ('lightning', 'hydra', 'wandb', 'pandas')))"
+    )
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -16,4 +16,4 @@ model:
   cutoff: 1.0 # threshold's c
   bias: true
   residual: true
-  norm: false
+  norm: null # by default on for the gates that grow without bound

@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nonlinlab.linalg import Segments, diagonalize, singular_values, stock_diagonalize
+from nonlinlab.linalg import Segments, cpu, diagonalize, singular_values, stock_diagonalize
 
 DTYPES = [torch.float32, torch.float64]
 TOLERANCE = {torch.float32: 2e-6, torch.float64: 1e-12}  # relative to σ₁², as the manual states
@@ -154,7 +154,8 @@ def _check_in_child(x, expected):
     sys.exit(not np.array_equal(diagonalize(x).numpy(), expected))
 
 
-def test_threads_follow_torch_change_nothing_and_survive_a_fork():
+def test_threads_follow_torch_change_nothing_and_survive_a_fork(monkeypatch):
+    monkeypatch.setattr(cpu, "LARGEST_ORDER", 160)
     x = torch.randn(64, 30, 16)
     expected = value_and_gradient(x)
     torch.set_num_threads(2)

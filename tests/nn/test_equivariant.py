@@ -62,7 +62,7 @@ def test_named_activations_equal_the_papers_equations():
 
 def test_the_linear_layer_is_complex_matrix_multiplication():
     layer, x = perturbed(EquivariantLinear(3, 5)).double(), 100 * vectors(6, 4, 3)
-    w, b = (torch.complex(*p.unbind(1)) for p in (layer.weight, layer.bias))
+    w, b = torch.complex(*layer.weight.unbind(1)).chunk(2)
     torch.testing.assert_close(layer(x), x @ w + x / x.norm(dim=1, keepdim=True) @ b, rtol=0, atol=1e-6)
 
 

@@ -86,7 +86,9 @@ class Column:
             return text
         marked = text.str.contains(r"[.,]").to_numpy(bool)
         grouped = text.str.fullmatch(_GROUPED).to_numpy(bool)
-        unclear = grouped if (grouped == marked).all() else grouped & text.str.contains(".", regex=False).to_numpy(bool)
+        pointed = text.str.contains(".", regex=False).to_numpy(bool)
+        # "1,234" is a decimal only beside another comma that can be nothing else, and with no points about.
+        unclear = grouped & ~pointed if (pointed & ~grouped).any() else grouped & (pointed | (grouped == marked).all())
         self.refuse(unclear[codes], f"{self.name} is {{}}, which may or may not have a thousands separator.")
         return text.str.replace(",", ".")
 

@@ -81,7 +81,6 @@ def _columns(path: Path, name: str) -> list[Column]:
             header=None,
             skipinitialspace=True,
             skip_blank_lines=False,
-            float_precision="round_trip",
             low_memory=False,
         )
     except pd.errors.ParserError as error:

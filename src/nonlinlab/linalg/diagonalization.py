@@ -57,13 +57,19 @@ def singular_values(x: Tensor, batch: Membership = None) -> Tensor:
 def stock_diagonalize(x: Tensor, batch: Membership = None) -> Tensor:
     """UΣ as `torch.linalg.svd` gives it, for comparison: arbitrary signs, and no gradient at ties."""
 
-    def one_graph(m: Tensor) -> Tensor:
+    def decompose(m: Tensor) -> Tensor:
         if not m.isfinite().all():  # svd raises, and a diverged run must not look like a crash
             return m * torch.nan
         u, s, _ = torch.linalg.svd(m, full_matrices=False)
-        return torch.nn.functional.pad(u * s, (0, m.shape[1] - len(s)))
+        return torch.nn.functional.pad(u * s[..., None, :], (0, m.shape[-1] - s.shape[-1]))
 
-    return per_graph(lambda m, at: torch.cat([one_graph(g) for g in m.split(at.sizes.tolist())]), x, batch)
+    def apply(m: Tensor, segments: Segments) -> Tensor:
+        sizes = segments.sizes.tolist()
+        if len(set(sizes)) == 1:
+            return decompose(m.unflatten(0, (len(sizes), -1))).flatten(0, 1)
+        return torch.cat([decompose(graph) for graph in m.split(sizes)])
+
+    return per_graph(apply, x, batch)
 
 
 def _smooth_signs(m: Tensor, y: Tensor, segments: Segments) -> Tensor:

@@ -66,9 +66,10 @@ def diagonalize_forward(x: Tensor, segments: Segments) -> tuple[Tensor, ...]:
     kept = values > rules.RANK_TOLERANCE[x.element_size()] ** 2 * values[..., :1]
     values = values * kept
     if wide:
-        basis = unit.mT @ basis * torch.where(kept, values.rsqrt(), 0.0)
-    del unit
-    y = m @ tiles.spread((basis / scale).to(x.dtype))
+        y, basis = (basis * values.sqrt()).to(x.dtype), unit.mT @ basis * torch.where(kept, values.rsqrt(), 0.0)
+    else:
+        del unit
+        y = m @ tiles.spread((basis / scale).to(x.dtype))
 
     weights = torch.from_numpy(rules.tie_break_weights(x.shape[1])).to(x.device, non_blocking=True)
     score = rules.sign_score(tiles.total((y**3).sum(1, keepdim=True)), values, weights[None] @ basis)

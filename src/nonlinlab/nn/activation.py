@@ -10,6 +10,7 @@ from nonlinlab.nn.options import POINTWISE_NAMES, one_of, pointwise
 from nonlinlab.nn.unitary import from_parts, to_parts
 
 Function = Callable[[Tensor], Tensor]
+UNBOUNDED = ("relu", "leaky_relu", "silu", "gelu", "softplus")
 
 
 def squared_norm(parts: Tensor) -> Tensor:

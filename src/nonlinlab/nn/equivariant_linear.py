@@ -18,14 +18,17 @@ class EquivariantLinear(nn.Module):
     Complex weights are stored as real pairs, which every optimiser, clipping mode and `.double()` treats rightly.
     """
 
-    def __init__(
-        self, in_channels: int, out_channels: int, bias: bool = True, field: str = "complex", gain: float = 1.0
-    ) -> None:
+    signs: Tensor
+
+    def __init__(self, in_channels: int, out_channels: int, bias: bool = True, field: str = "complex") -> None:
         super().__init__()
         parts = 2 if one_of("field", field, ("complex", "real")) == "complex" else 1
-        deviation = gain * (parts * in_channels) ** -0.5
-        self.weight = nn.Parameter(torch.randn(in_channels, parts, out_channels) * deviation)
-        self.bias = nn.Parameter(torch.zeros(in_channels, parts, out_channels)) if bias else None
+        deviation = (parts * in_channels) ** -0.5
+        weight = torch.randn(in_channels, parts, out_channels) * deviation
+        # W above B, so that one product serves both.
+        self.weight = nn.Parameter(torch.cat([weight, torch.zeros_like(weight)]) if bias else weight)
+        self.has_bias = bias
+        self.register_buffer("signs", torch.tensor([[-1.0], [1.0]]), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
         return from_parts(self.mix(to_parts(self.promote(x))))
@@ -37,14 +40,10 @@ class EquivariantLinear(nn.Module):
 
     def mix(self, parts: Tensor) -> Tensor:
         """The layer on [..., n, parts, channels]."""
-        y = _times(parts, self.weight)
-        if self.bias is None:
-            return y
-        return y + _times(parts * (squared_norm(parts) + _SHORTEST_UNIT**2).rsqrt(), self.bias)
-
-
-def _times(parts: Tensor, weight: Tensor) -> Tensor:
-    if weight.shape[1] == 1:
-        return parts @ weight.squeeze(1)
-    times_i = weight.flip(1) * torch.tensor([[-1], [1]], device=weight.device)
-    return (parts.flatten(-2) @ torch.cat([weight, times_i]).flatten(1)).unflatten(-1, weight.shape[1:])
+        if self.has_bias:
+            parts = torch.cat([parts, parts * (squared_norm(parts) + _SHORTEST_UNIT**2).rsqrt()], -1)
+        weight = self.weight
+        if weight.shape[1] == 2:  # the real part meets W, and the imaginary part iW
+            weight = torch.cat([weight, weight.flip(1) * self.signs])
+        product = parts.reshape(-1, len(weight)) @ weight.flatten(1)
+        return product.view(*parts.shape[:-1], weight.shape[2])

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from nonlinlab.nn.activation import Function, GeneralisedActivation, squared_norm
+from nonlinlab.nn.activation import UNBOUNDED, Function, GeneralisedActivation, squared_norm
 from nonlinlab.nn.equivariant_linear import EquivariantLinear
 from nonlinlab.nn.options import require_counts
 from nonlinlab.nn.unitary import from_parts, to_parts
@@ -19,7 +19,8 @@ class EquivariantMLP(nn.Module):
 
     Args:
         activation: the gate f of `GeneralisedActivation`, which also takes `activation_options`.
-        norm: before each hidden layer, divide a sample's vectors by their root mean square length.
+        norm: before each hidden layer, divide a sample's vectors by √((1 + s)/2), with s their mean squared length.
+            By default it is on for the gates that grow without bound, which would otherwise overflow with depth.
         invariant_output: give real [..., out_channels], from the last layer's norms, that no unitary changes.
     """
 
@@ -33,13 +34,14 @@ class EquivariantMLP(nn.Module):
         field: str = "complex",
         bias: bool = True,
         residual: bool = True,
-        norm: bool = False,
+        norm: bool | None = None,
         invariant_output: bool = False,
         **activation_options: Any,
     ) -> None:
         super().__init__()
         require_counts(in_channels=in_channels, hidden_channels=hidden_channels, num_layers=num_layers)
-        self.in_channels, self.residual, self.norm = in_channels, residual, norm
+        self.in_channels, self.residual = in_channels, residual
+        self.norm = activation in UNBOUNDED if norm is None else norm
         self.layers = nn.ModuleList()
         for depth in range(num_layers):
             f, options = copy.deepcopy((activation, activation_options))  # a module must not be shared
@@ -48,20 +50,15 @@ class EquivariantMLP(nn.Module):
             share = 1 / num_layers if residual and depth else 1.0
             linear = EquivariantLinear(hidden_channels if depth else in_channels, hidden_channels, bias, field)
             self.layers.append(_GatedLayer(linear, sigma, share / sigma.typical_gate()))
-        self.output = EquivariantLinear(
-            hidden_channels,
-            hidden_channels if invariant_output else out_channels,
-            False,
-            field,
-            gain=1.0 if invariant_output else 0.3,
-        )
-        self.head = self.shortcut = None
+        self.head = None
         if invariant_output:
+            self.output = EquivariantLinear(hidden_channels, hidden_channels, False, field)
             self.head = nn.Sequential(
                 nn.Linear(hidden_channels, hidden_channels), nn.SiLU(), nn.Linear(hidden_channels, out_channels)
             )
         else:
-            self.shortcut = EquivariantLinear(in_channels, out_channels, False, field, gain=0.0)
+            self.output = EquivariantLinear(hidden_channels + in_channels, out_channels, False, field)
+            self.output.weight.data *= 0.3  # start near zero, the answer of a model that knows nothing
         # A user's invariant might count the components, and so differ in a smaller space.
         self.works_in_span = not callable(activation_options.get("invariant"))
 
@@ -80,13 +77,11 @@ class EquivariantMLP(nn.Module):
     def _direct(self, x: Tensor) -> Tensor:
         h = inputs = to_parts(x)
         for depth, layer in enumerate(self.layers):
-            seen = h * (squared_norm(h).mean(-1, keepdim=True) + 1e-6).rsqrt() if self.norm and depth else h
+            seen = h * (0.5 * squared_norm(h).mean(-1, keepdim=True) + 0.5).rsqrt() if self.norm and depth else h
             h = h + layer(seen) if self.residual and depth else layer(seen)
-        y = self.output.mix(h).to(inputs.dtype)
-        if self.head is not None:
-            return self.head(squared_norm(y).flatten(-3).log1p())
-        assert self.shortcut is not None
-        return from_parts(y + self.shortcut.mix(inputs))
+        if self.head is None:
+            return from_parts(self.output.mix(torch.cat([h, inputs], -1)).to(inputs.dtype))
+        return self.head(squared_norm(self.output.mix(h).to(inputs.dtype)).flatten(-3).log1p())
 
 
 class _GatedLayer(nn.Module):

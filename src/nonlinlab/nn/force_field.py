@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 CUTOFF = 5.0  # Å
-_RADIAL_FUNCTIONS = 8
+_RADIAL_FUNCTIONS = 12
 # A direction's spherical harmonics of degrees 0, 1 and 2. A rotation in space is an orthogonal map of these.
 _DEGREES = (0, 1, 1, 1, 2, 2, 2, 2, 2)
 DIMENSION = len(_DEGREES)

@@ -16,7 +16,7 @@ from nonlinlab.studies.study import Plan, with_defaults
 DEFAULTS: Config = {
     "models": None,
     "variants": {},  # name: overrides, as one string
-    "datasets": {},  # name: overrides; the whole comparison is repeated for each
+    "datasets": {},  # name: overrides, or {overrides, variants}; the comparison is repeated for each
     "seeds": 5,
     "folds": None,
     "reseed_data": False,  # give each seed its own draw or split of the data
@@ -30,8 +30,9 @@ _MOST_RUNS = 100_000
 
 def plan_comparison(composer: Composer, overrides: list[str], given: Config) -> Plan:
     preset = composer.compose([word for word in overrides if key_of(word) == "experiment"]).get("compare", {})
-    if given.keys() & {"models", "variants"}:
-        preset = preset | {"models": None, "variants": {}, "claims": []}
+    # Models named on the command line replace all of an experiment's.
+    chosen = {key: given.get(key, DEFAULTS[key]) for key in ("models", "variants")}
+    chosen = chosen if any(chosen.values()) else {}
     settings = with_defaults(DEFAULTS, preset | given, "compare")
     seeds = settings["seeds"]
     for seed in seeds if isinstance(seeds, list) else [seeds]:
@@ -39,10 +40,11 @@ def plan_comparison(composer: Composer, overrides: list[str], given: Config) -> 
     if any(key_of(word) in ("seed", "data.fold") for word in overrides):
         raise UserError("A comparison sets seed and data.fold itself. Use seeds=N or seeds=[…], and folds=K.")
 
-    common, variants = _variants(settings, overrides)
     entries: list[Config] = []
     for dataset, of_data in (settings["datasets"] or {None: ""}).items():
-        shared = [*shlex.split(of_data), *common]
+        part = {"overrides": of_data} if isinstance(of_data, str) else of_data
+        common, variants = _variants(settings | part | chosen, overrides)
+        shared = [*shlex.split(part["overrides"]), *common]
         first = composer.compose([*shared, *next(iter(variants.values()))])
         of_folds, folds = _folds(settings["folds"], first["data"])
         shared = [f"data={first['choices']['data']}", *shared, *of_folds]

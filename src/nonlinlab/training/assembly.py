@@ -1,6 +1,7 @@
 """From a config to data and a model."""
 
 import json
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -21,7 +22,9 @@ _SCALING = ("input_shift", "input_scale", "output_shift", "output_scale")
 
 
 def read_data(section: Config) -> Dataset:
-    source = {key: value for key, value in section.items() if key not in (*_SPLIT_KEYS, "kind", "batch_size")}
+    source = {
+        key: value for key, value in section.items() if key not in (*_SPLIT_KEYS, "kind", "batch_size", "standardise")
+    }
     if source.get("path") is None:
         return _checked(instantiate(source, "data", seed=section["seed"], fold=section["fold"]))
     paths = [Path(source[key]) for key in ("path", "test_path") if source.get(key)]
@@ -51,6 +54,11 @@ def _checked(data: object) -> Dataset:
 
 def split_data(data: Dataset, section: Config) -> Split:
     return choose_split(data, **{key: section[key] for key in _SPLIT_KEYS if key in section})
+
+
+def describe_data(data: Dataset, split: Split, section: Config) -> Spec:
+    spec = data.describe(split.train)
+    return spec if section.get("standardise", True) else replace(spec, input_shift=[0.0], input_scale=[1.0])
 
 
 def build_model(config: Config, spec: Spec) -> nn.Module:

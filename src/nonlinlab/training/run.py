@@ -25,7 +25,14 @@ from nonlinlab.stability.layers import activation_shapes
 from nonlinlab.stability.probe import Probe
 from nonlinlab.tasks import task_for
 from nonlinlab.training import signals
-from nonlinlab.training.assembly import build_model, read_data, require_fit, split_data, with_budgeted_width
+from nonlinlab.training.assembly import (
+    build_model,
+    describe_data,
+    read_data,
+    require_fit,
+    split_data,
+    with_budgeted_width,
+)
 from nonlinlab.training.checkpoints import Checkpoints, Progress, progress_of, read_checkpoint, snapshot
 from nonlinlab.training.devices import use_threads
 from nonlinlab.training.epochs import Diverged, Epochs
@@ -45,7 +52,7 @@ class Run:
         if self.data.single_batch and self.trainer.world_size > 1:
             raise UserError("data=nodes is one graph, which trains on one device. Use trainer=cpu or trainer=gpu.")
         self.split = split_data(self.data, config["data"])
-        self.spec = self.data.describe(self.split.train)
+        self.spec = describe_data(self.data, self.split, config["data"])
         self.collate = self.data.encode(self.spec)
         self.task = task_for(self.spec)
         if config["monitor"].removeprefix("val/") not in self.task.scores:

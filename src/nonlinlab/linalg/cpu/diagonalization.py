@@ -94,7 +94,12 @@ def _forward(
             rows = min(CHUNK, nodes - row)
             if nodes > CHUNK:
                 read(m, x, start + row, rows, width, 1.0 / scale)
-            multiply(spare, m, right, rows, width, rank, False, False)
+            if nodes < width:  # M Q would lose the orthogonality of the smallest columns
+                for i in range(rows):
+                    for k in range(rank):
+                        spare[np.uintp(i), np.uintp(k)] = peek(square, row + i, k) * values[np.uintp(start + k)]
+            else:
+                multiply(spare, m, right, rows, width, rank, False, False)
             _add_third_moments(work, spare, rows, rank)
             write(y, start + row, spare, rows, width, scale)
         _choose_signs(y, basis, values, start, nodes, rank, right, work, weights)

@@ -1,0 +1,76 @@
+import re
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT
+
+from nonlinlab.config import Composer, amend, require_trusted
+from nonlinlab.config.composition import as_overrides
+from nonlinlab.errors import UserError
+
+
+@pytest.mark.parametrize(
+    ("overrides", "data"),
+    [
+        ([], "synthetic_graphs"),
+        (["model=mlp"], "projection"),
+        (["model=equivariant_mlp", "data=beamforming"], "beamforming"),
+        (["sweep=equivariant_mlp"], "projection"),
+    ],
+)
+def test_a_model_brings_its_data_and_an_explicit_choice_wins(overrides, data):
+    assert Composer().compose(overrides)["choices"]["data"] == data
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("model=gat", "no model named gat. Choose from: diag_gnn"),
+        ("model.hiden_channels=8", "Did you mean model.hidden_channels?"),
+        ("data=graphs", "data.path is required"),
+        ("data=graphs data.path=/no/such/folder", "/no/such/folder does not exist"),
+        ("model=gcn data=projection", "takes graphs, but data=projection holds vectors"),
+        ("model=gcn,gin", "add -m"),
+        ("data.batch_size=0", "at least 1"),
+        ("optimizer.lr=fast", "optimizer.lr must be a number"),
+        ("trainer.precision=bf16-true", "trainer.precision must be one of"),
+        ("monitor=test/loss", "validation score"),
+        ("monitor=val/mae", "val/loss, val/accuracy"),
+        ("model.pooling=median", "pooling must be one of"),
+        ("+model.depth=3", "depth"),
+        ("+trainer.max_epoch=3", "max_epoch"),
+        ("model.hidden_channels=10000000", "GB of memory"),
+        ("data.num_train=100000000000", "GB of memory"),
+    ],
+)
+def test_a_mistake_is_named_and_leaves_no_folder(tmp_path, refusal, overrides, message):
+    assert message in refusal("train", *overrides.split(), f"output_dir={tmp_path / 'a/run'}")
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_config_mistake_is_answered_without_importing_torch():
+    script = "import sys; from nonlinlab.cli import main; code = main(['train', 'model=gcn', 'data=projection']); "
+    result = subprocess.run([sys.executable, "-c", script + "print(code, 'torch' in sys.modules)"], capture_output=True)
+    assert result.stdout.split() == [b"2", b"False"]
+
+
+def test_values_survive_the_override_grammar():
+    values = {"name": "a, 'b' [é]", "patience": None, "optimizer.lr": 1e-05, "test": False}
+    config = amend(Composer().compose([]), as_overrides(values), Composer())
+    assert (config["name"], config["patience"], config["optimizer"]["lr"], config["test"]) == tuple(values.values())
+
+
+def test_only_shipped_targets_are_trusted():
+    require_trusted(Composer().compose([]))
+    with pytest.raises(UserError, match=r"os\.system"):
+        require_trusted({"model": {"layer": [{"_target_": "os.system"}]}})
+
+
+def test_imports_point_down_the_layers():
+    layers = ["cli", "studies", "training", "reports stability", "tasks data", "nn", "linalg runs config", "errors"]
+    depth = {package: level for level, names in enumerate(layers) for package in names.split()}
+    for path in (ROOT / "src/nonlinlab").glob("*/**/*.py"):
+        own = path.relative_to(ROOT / "src/nonlinlab").parts[0]
+        for imported in re.findall(r"from nonlinlab\.(\w+)", path.read_text("utf-8")):
+            assert depth[imported] >= depth[own], f"{path} imports {imported}"

@@ -1,0 +1,90 @@
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+import torch
+from helpers import assert_same_run, finish, start, wait_until, weights
+from plugins import sabotage
+
+from nonlinlab.runs import RunFolder
+
+# The last batch has one sample, so one rank's share of it is empty; so is its share of the validation set.
+UNEVEN = ["data.num_train=15", "data.batch_size=7", "data.num_val=1", "data.num_test=5", "trainer.max_epochs=2"]
+# With plain SGD, equal weights mean equal gradients.
+EXACT = [*UNEVEN, "trainer.precision=64-true", "optimizer=sgd", "stability.every=1"]
+
+
+def assert_equal_up_to_rounding(distributed, single):
+    torch.testing.assert_close(weights(distributed.last_path), weights(single.last_path), rtol=1e-7, atol=1e-9)
+    for ours, theirs in zip(
+        [*distributed.metrics(), distributed.summary()], [*single.metrics(), single.summary()], strict=True
+    ):
+        keys = [key for key in theirs if key.startswith(("train/", "val/", "test/", "stability/"))]
+        assert {key: ours[key] for key in keys} == pytest.approx(
+            {key: theirs[key] for key in keys}, rel=1e-6, abs=1e-8, nan_ok=True
+        )
+
+
+def test_a_grid_of_distributed_jobs_gives_one_correct_run_each(train, tmp_path):
+    finish(
+        start(
+            "train", "-m", "trainer=ddp_cpu", "model=spectral_gnn,diag_gnn", *EXACT, f"output_dir={tmp_path / 'grid'}"
+        )
+    )
+    folders = [RunFolder(path.parent) for path in sorted(tmp_path.glob("grid/*/summary.json"))]
+    assert len(folders) == len(list(tmp_path.glob("grid/**/offline-run-*"))) == 2
+    for folder, model in zip(folders, ("spectral_gnn", "diag_gnn"), strict=True):
+        assert_equal_up_to_rounding(folder, train(f"model={model}", *EXACT))
+
+
+def test_complex_weights_get_one_ranks_gradient_also_under_torchrun(train, tmp_path):
+    words = ["model=equivariant_mlp", "logger=none", *EXACT]
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+    launcher += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    command = [*launcher, "-m", "nonlinlab", "train", "trainer=ddp_cpu", *words, f"output_dir={tmp_path / 'two'}"]
+    finish(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True))
+    assert_equal_up_to_rounding(RunFolder(tmp_path / "two"), train(*words))
+
+
+@pytest.mark.parametrize(("how", "code", "status"), [("nan", 3, "diverged"), ("error", 1, "failed")])
+def test_trouble_on_one_rank_ends_all_of_them(tmp_path, how, code, status):
+    finish(
+        start("train", "trainer=ddp_cpu", "logger=none", *UNEVEN, sabotage(how, rank=1), f"output_dir={tmp_path}"), code
+    )
+    assert RunFolder(tmp_path).summary()["status"] == status
+
+
+def test_a_distributed_run_resumes_to_the_same_bits_after_sigterm_and_sigkill(tmp_path):
+    words = ["train", "trainer=ddp_cpu", "logger=none", *UNEVEN, "trainer.max_epochs=30", "model.dropout=0.2"]
+    stopped, whole = RunFolder(tmp_path / "stopped"), RunFolder(tmp_path / "whole")
+    process = start(*words, "checkpoint_seconds=0", f"output_dir={stopped.path}")
+    wait_until(lambda: len(stopped.metrics()) >= 3, process)
+    process.terminate()
+    finish(process, 143)
+    process = start("train", f"resume={stopped.path}")
+    wait_until(lambda: len(stopped.metrics()) >= 12, process)
+    os.kill(process.pid, signal.SIGKILL)  # the launcher alone: its ranks must not live on
+    finish(process, -signal.SIGKILL)
+    finish(start("train", f"resume={stopped.path}"))
+    finish(start(*words, f"output_dir={whole.path}"))
+    assert_same_run(stopped, whole)
+
+
+def test_one_large_graph_refuses_several_devices(shared, tmp_path, refusal):
+    words = [
+        "data=nodes",
+        f"data.path={shared / 'other/cora.npz'}",
+        "trainer=ddp_cpu",
+        f"output_dir={tmp_path / 'run'}",
+    ]
+    assert "one device" in refusal("train", *words)
+
+
+@pytest.mark.cuda
+def test_several_gpus_equal_one(train, tmp_path):
+    if torch.cuda.device_count() < 2:
+        pytest.skip("one GPU")
+    finish(start("train", "trainer=ddp", "logger=none", *EXACT, f"output_dir={tmp_path / 'many'}"))
+    assert_equal_up_to_rounding(RunFolder(tmp_path / "many"), train(*EXACT))

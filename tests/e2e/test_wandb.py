@@ -1,0 +1,61 @@
+import json
+
+import pytest
+from helpers import FEW, finish, start
+from plugins import sabotage
+from wandb_mock import read_offline, wandb_server
+
+from nonlinlab.runs import RunFolder
+
+SHORT = ["train", "model=gcn", "trainer.max_epochs=3", *FEW]
+
+
+@pytest.fixture
+def home(tmp_path):
+    """An environment with no W&B login or settings."""
+    names = ("HOME", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR", "WANDB_CACHE_DIR")
+    return dict.fromkeys(names, str(tmp_path)) | {
+        "NETRC": str(tmp_path / "netrc"),
+        "WANDB_API_KEY": None,
+        "WANDB_MODE": None,
+    }
+
+
+def test_without_a_login_the_run_is_offline_and_holds_the_folders_values(tmp_path, home):
+    folder = RunFolder(tmp_path / "run")
+    output = finish(start(*SHORT, "logger.log_model=true", f"output_dir={folder.path}", **home))
+    assert output.count("wandb sync") == 1 and str(folder.path) in output.splitlines()[-1]
+    (offline,) = folder.path.glob("wandb/offline-run-*")
+    history = [json.loads(line) for line in read_offline(offline, "history").splitlines()]
+    for row, logged in zip(folder.metrics(), history, strict=True):
+        assert {key: logged[key] for key in row} == row
+    described = json.loads(read_offline(offline, "inspect", "--summary"))
+    assert described["summary"]["test/accuracy"] == folder.summary()["test/accuracy"]
+    assert described["config"]["model"]["hidden_channels"] == 32
+    assert b"best.ckpt" in next(offline.glob("*.wandb")).read_bytes()
+
+
+def test_with_a_login_the_run_is_online_with_its_true_exit_code(tmp_path, home):
+    folder = RunFolder(tmp_path / "run")
+    with wandb_server() as server:
+        finish(start(*SHORT, sabotage("nan"), f"output_dir={folder.path}", **home | server.environment), 3)
+    assert list(server.runs) == [folder.summary()["run_id"]] and server.exit_codes == [3]
+    assert server.history[0]["val/loss"] == folder.metrics()[0]["val/loss"]
+
+
+def test_a_server_that_never_answers_does_not_hang_the_run(tmp_path, home):
+    with wandb_server(silent=True) as server:
+        output = finish(
+            start(*SHORT, "logger.timeout=1", f"output_dir={tmp_path / 'run'}", **home | server.environment)
+        )
+    assert "W&B is offline" in output
+
+
+def test_the_dashboard_is_created_once_and_then_updated(home):
+    with wandb_server() as server:
+        for _ in range(2):
+            assert "/team/mine?nw=nonlinlab" in finish(
+                start("dashboard", "project=mine", "entity=team", **home | server.environment)
+            )
+    assert [view.get("id") for view in server.views] == [None, "view1"]
+    assert all("stability/symmetry_error" in view["spec"] for view in server.views)

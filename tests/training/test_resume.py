@@ -1,0 +1,62 @@
+import errno
+import os
+
+import pytest
+from helpers import FEW, assert_same_run, molecule_tables, write_tables
+
+from nonlinlab.cli import main
+from nonlinlab.runs.files import exclusive
+
+
+@pytest.mark.parametrize(
+    "options", ["model.dropout=0.3 scheduler=plateau scheduler.patience=0", "model=mlp model.augment=true"]
+)
+def test_an_extended_run_equals_one_that_never_stopped(train, options):
+    words = [*options.split(), "stability.every=2", *FEW]
+    short = train(*words)
+    assert main(["train", f"resume={short.path}", "trainer.max_epochs=5"]) == 0
+    assert_same_run(short, train(*words, "trainer.max_epochs=5"))
+
+
+def test_rows_and_a_best_checkpoint_past_the_last_checkpoint_are_rolled_back(train):
+    folder, whole = train(*FEW), train("trainer.max_epochs=4", *FEW)
+    folder.metrics_path.write_text(whole.metrics_path.read_text() + "4,0.12")
+    folder.best_path.write_bytes(whole.best_path.read_bytes())
+    assert main(["train", f"resume={folder.path}", "trainer.max_epochs=3"]) == 0
+    assert_same_run(folder, train("trainer.max_epochs=3", *FEW))
+
+
+def test_what_a_resume_refuses(train, refusal, tmp_path):
+    tables = molecule_tables()
+    folder = train("data=graphs", f"data.path={write_tables(tmp_path / 'data', tables)}")
+    resume, before = ["train", f"resume={folder.path}", "trainer.max_epochs=3"], folder.config_path.read_text()
+    assert "architecture: model.hidden_channels was 32" in refusal(*resume, "model.hidden_channels=8")
+    assert "architecture" in refusal(*resume, "model=gcn")
+    assert "optimizer.lr" in refusal(*resume, "optimizer.lr=1")
+    with exclusive(folder.path):
+        assert "Another process" in refusal(*resume)
+    folder.config_path.write_text(before.replace("pooling: root", "pooling: sum"))
+    assert "architecture" in refusal(*resume)
+    folder.config_path.write_text(before)
+    tables["nodes"].loc[0, "charge"] = 9
+    write_tables(tmp_path / "data", tables)
+    assert "data or its split has changed" in refusal(*resume)
+    assert folder.config_path.read_text() == before and folder.summary()["status"] == "finished"
+    assert "holds no run" in refusal("train", f"resume={tmp_path}")
+    assert "fixed horizon" in refusal("train", f"resume={train('scheduler=cosine', *FEW).path}", "trainer.max_epochs=3")
+
+
+def test_a_full_disk_leaves_the_last_good_checkpoint(train, monkeypatch):
+    folder, real_fsync = train("checkpoint_seconds=0", *FEW), os.fsync
+
+    def fsync(descriptor):
+        if len(folder.metrics()) > 2:
+            os.ftruncate(descriptor, 10)
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real_fsync(descriptor)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        assert main(["train", f"resume={folder.path}", "trainer.max_epochs=4"]) == 1
+    assert main(["train", f"resume={folder.path}"]) == 0
+    assert_same_run(folder, train("trainer.max_epochs=4", *FEW))

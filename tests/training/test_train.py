@@ -1,0 +1,133 @@
+import json
+import math
+
+import pytest
+import torch
+from helpers import FEW, ROOT, assert_same_run, untimed, weights
+from plugins import sabotage
+
+from nonlinlab.cli import main
+
+OPTIONS = [
+    f"{group}={path.stem}"
+    for group in ("model", "optimizer", "scheduler", "debug")
+    for path in sorted((ROOT / "conf" / group).glob("*.yaml"))
+] + [
+    "model.svd=none model.regularise=output",
+    "model.rank=2 model.sign=smooth",
+    "trainer.precision=bf16-mixed trainer.gradient_clip_val=1",
+    "+trainer.check_val_every_n_epoch=2 +trainer.accumulate_grad_batches=2",
+    "model=mlp model.augment=true data=lennard_jones",
+    "model=equivariant_mlp trainer.precision=bf16-mixed model.activation=learned",
+    "model=equivariant_mlp optimizer=sgd trainer.gradient_clip_val=0.1 trainer.gradient_clip_algorithm=value",
+    "experiment=beamforming",
+]
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+def test_every_option_trains_and_leaves_a_whole_folder(train, options):
+    folder = train(*options.split(), *FEW)
+    summary = folder.summary()
+    assert summary["status"] == "finished" and math.isfinite(summary["test/loss"])
+    assert (summary["stability/symmetry_error"] < 1e-5) == (summary["model"] != "mlp")
+    assert [row["epoch"] for row in folder.metrics()] == [0, 1]
+    assert folder.curves_path.read_bytes().startswith(b"\x89PNG") and folder.best_path.exists()
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("precision", ["32-true", "64-true", "16-mixed", "bf16-mixed"])
+@pytest.mark.parametrize("model", ["diag_gnn", "spectral_gnn", "equivariant_mlp"])
+def test_training_on_a_gpu(train, model, precision):
+    summary = train(f"model={model}", "trainer.accelerator=gpu", f"trainer.precision={precision}", *FEW).summary()
+    assert math.isfinite(summary["test/loss"]) and summary["stability/symmetry_error"] < 1e-3
+
+
+@pytest.mark.parametrize("name", ["MUTAG", "PROTEINS", "NCI1", "ENZYMES", "IMDB-BINARY", "Acyclic"])
+def test_every_tu_set_trains_as_it_is(train, shared, name):
+    summary = train("data=graphs", f"data.path={shared / 'tu' / name}", "trainer.max_epochs=1").summary()
+    assert summary["stability/nonfinite_steps"] == 0
+    assert ("test/mae" if name == "Acyclic" else "test/accuracy") in summary
+
+
+def test_the_default_model_learns_the_papers_data(train):
+    assert train("trainer.max_epochs=30").summary()["test/accuracy"] > 0.7
+
+
+def test_the_equivariant_model_learns_projection_and_carries_it_to_other_dimensions(train, tmp_path):
+    folder = train("model=equivariant_mlp", "trainer.max_epochs=25", "scheduler.gamma=0.87")
+    assert main(["evaluate", f"run={folder.path}", "data.n=64", f"output={tmp_path / 'far.json'}"]) == 0
+    assert folder.summary()["test/relative_mse"] < 2e-3
+    assert json.loads((tmp_path / "far.json").read_text())["test/relative_mse"] < 2e-3
+
+
+def test_double_precision_reaches_complex_weights(train):
+    folder = train("model=equivariant_mlp", "trainer.precision=64-true", *FEW)
+    assert folder.summary()["stability/symmetry_error"] < 1e-12
+    assert {tensor.dtype for tensor in weights(folder.best_path).values()} == {torch.float64}
+
+
+def test_a_seed_fixes_the_numbers_and_probes_do_not_change_them(train):
+    first, again, other = (train(f"seed={seed}", "model.dropout=0.2", "stability.every=1", *FEW) for seed in (0, 0, 1))
+    assert_same_run(again, first)
+    assert untimed(other) != untimed(first)
+    unprobed = train("model.dropout=0.2", "stability.every=null", *FEW)
+    torch.testing.assert_close(weights(unprobed.last_path), weights(first.last_path), rtol=0, atol=0)
+
+
+def test_the_test_score_is_that_of_the_best_validation_epoch(train):
+    long = train("trainer.max_epochs=40", "patience=3", "optimizer.lr=0.05", *FEW)
+    losses, summary = [row["val/loss"] for row in long.metrics()], long.summary()
+    assert summary["best_epoch"] == losses.index(min(losses)) == len(losses) - 4
+    short = train(f"trainer.max_epochs={summary['best_epoch'] + 1}", "optimizer.lr=0.05", *FEW)
+    assert short.summary()["test/loss"] == summary["test/loss"]
+
+
+def test_a_nan_ends_the_run_as_diverged_and_is_never_the_best(train):
+    folder = train(sabotage("nan"), "trainer.max_epochs=5", *FEW, code=3)
+    summary = folder.summary()
+    assert (summary["status"], summary["stability/nonfinite_steps"], summary["best_epoch"]) == ("diverged", 1, 0)
+    assert all(
+        tensor.isfinite().all() for path in (folder.best_path, folder.last_path) for tensor in weights(path).values()
+    )
+
+
+def test_an_error_marks_the_run_as_failed_and_keeps_its_progress(train, tmp_path):
+    with pytest.raises(RuntimeError, match="sabotaged"):
+        train(sabotage("error"), *FEW, name="broken")
+    assert json.loads((tmp_path / "broken/summary.json").read_text())["status"] == "failed"
+    assert torch.load(tmp_path / "broken/checkpoints/last.ckpt", weights_only=True)["epoch"] == 0
+
+
+def test_a_folder_that_holds_a_run_is_never_overwritten(train, refusal):
+    folder = train(*FEW)
+    before = folder.summary_path.read_bytes()
+    assert "already holds a run" in refusal("train", "model=gcn", f"output_dir={folder.path}")
+    assert folder.summary_path.read_bytes() == before
+
+
+def test_a_parameter_budget_matches_models(train):
+    for model in ("gcn", "spectral_gnn"):
+        assert train(f"model={model}", "parameter_budget=5000", *FEW).summary()["parameters"] == pytest.approx(
+            5000, 0.05
+        )
+
+
+def test_a_stored_config_runs_again(train, tmp_path):
+    first = train("model=gin", "seed=4", *FEW)
+    assert main(["train", "-cp", str(first.path), "-cn", "config", f"output_dir={tmp_path / 'again'}"]) == 0
+    assert_same_run(type(first)(tmp_path / "again"), first)
+
+
+def test_a_users_own_model_is_one_file_and_one_yaml_and_loads_only_when_trusted(train, tmp_path, refusal):
+    (tmp_path / "conf/model").mkdir(parents=True)
+    (tmp_path / "conf/model/mine.yaml").write_text("_target_: plugins.FirstComponent\n")
+    folder = train("--config-dir", tmp_path / "conf", "model=mine", "data=projection", *FEW)
+    assert folder.summary()["stability/symmetry_error"] > 0.1
+    for command in (["evaluate", f"run={folder.path}"], ["train", f"resume={folder.path}"]):
+        assert "plugins.FirstComponent" in refusal(*command)
+        assert main([*command, "trust=true"]) == 0
+
+
+def test_a_pyg_data_set_plugs_in(train):
+    words = ["+data.dataset={_target_:torch_geometric.datasets.KarateClub}", "data=nodes", "model=gcn"]
+    assert train(*words).summary()["data/train_size"] == 28

@@ -1,0 +1,83 @@
+"""Just enough of W&B's server, on loopback, and a reader for offline runs."""
+
+import gzip
+import json
+import re
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def read_offline(run_dir, *words):
+    command = [sys.executable, "-m", "wandb", "leet", *words, "--json", str(run_dir)]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+class Server(ThreadingHTTPServer):
+    daemon_threads = True
+
+    def __init__(self, silent):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.silent, self.closing = silent, threading.Event()
+        self.runs, self.history, self.exit_codes, self.views = {}, [], [], []
+        self.environment = {
+            "WANDB_BASE_URL": f"http://127.0.0.1:{self.server_port}",
+            "WANDB_API_KEY": "0" * 40,
+            "WANDB_MODE": None,
+        }
+
+    def handle_error(self, request, address):
+        """A client that has given up is no error."""
+
+    def answer(self, query, variables):
+        project = {"name": "nonlinlab", "entity": {"name": "team"}}
+        match re.search(r"(?:query|mutation)\s+(\w+)", query)[1]:
+            case "UpsertBucket":
+                self.runs.setdefault(variables.get("name") or variables["id"], {}).update(variables)
+                name = variables.get("name") or variables["id"]
+                return {"upsertBucket": {"bucket": {"id": name, "name": name, "project": project}}}
+            case "UpsertView2":
+                self.views.append(variables)
+                return {"upsertView": {"view": {"id": "view1", "name": variables["name"]}, "inserted": True}}
+            case "View":
+                nodes = [{"node": view | {"id": "view1"}} for view in self.views[-1:]]
+                return {"project": {"allViews": {"edges": nodes}}}
+        return {"viewer": {"id": "1", "entity": "team", "username": "me", "teams": {"edges": []}}}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        if self.server.silent:
+            self.server.closing.wait(120)
+            return
+        raw = self.rfile.read(int(self.headers["Content-Length"]))
+        body, reply = json.loads(gzip.decompress(raw) if self.headers["Content-Encoding"] == "gzip" else raw), {}
+        if self.path == "/graphql":
+            reply = {"data": self.server.answer(body["query"], body.get("variables") or {})}
+        else:
+            self.server.history += map(
+                json.loads, body.get("files", {}).get("wandb-history.jsonl", {}).get("content", [])
+            )
+            self.server.exit_codes += [body["exitcode"]] if "exitcode" in body else []
+        content = json.dumps(reply).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *args):
+        """Quiet."""
+
+
+@contextmanager
+def wandb_server(silent=False):
+    with Server(silent) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.closing.set()
+            server.shutdown()

@@ -11,8 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 def read_offline(run_dir, *words):
-    command = [sys.executable, "-m", "wandb", "leet", *words, "--json", str(run_dir)]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    command = [sys.executable, "-m", "wandb", "leet", *words, str(run_dir)]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
 class Server(ThreadingHTTPServer):
@@ -38,6 +38,12 @@ class Server(ThreadingHTTPServer):
                 self.runs.setdefault(variables.get("name") or variables["id"], {}).update(variables)
                 name = variables.get("name") or variables["id"]
                 return {"upsertBucket": {"bucket": {"id": name, "name": name, "project": project}}}
+            case "CreateRunFiles":
+                files = [
+                    {"name": name, "uploadUrl": f"{self.environment['WANDB_BASE_URL']}/put"}
+                    for name in variables["files"]
+                ]
+                return {"createRunFiles": {"runID": "run", "uploadHeaders": [], "files": files}}
             case "UpsertView2":
                 self.views.append(variables)
                 return {"upsertView": {"view": {"id": "view1", "name": variables["name"]}, "inserted": True}}
@@ -67,6 +73,11 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)
+
+    def do_PUT(self):
+        self.rfile.read(int(self.headers["Content-Length"] or 0))
+        self.send_response(200)
+        self.end_headers()
 
     def log_message(self, *args):
         """Quiet."""

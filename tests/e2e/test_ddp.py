@@ -21,7 +21,11 @@ def assert_equal_up_to_rounding(distributed, single):
     for ours, theirs in zip(
         [*distributed.metrics(), distributed.summary()], [*single.metrics(), single.summary()], strict=True
     ):
-        keys = [key for key in theirs if key.startswith(("train/", "val/", "test/", "stability/"))]
+        keys = [
+            key
+            for key in theirs
+            if key.startswith(("train/", "val/", "test/", "stability/")) and theirs[key] is not None
+        ]
         assert {key: ours[key] for key in keys} == pytest.approx(
             {key: theirs[key] for key in keys}, rel=1e-6, abs=1e-8, nan_ok=True
         )

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 from helpers import FEW, finish, start
 from plugins import sabotage
@@ -26,10 +24,10 @@ def test_without_a_login_the_run_is_offline_and_holds_the_folders_values(tmp_pat
     output = finish(start(*SHORT, "logger.log_model=true", f"output_dir={folder.path}", **home))
     assert output.count("wandb sync") == 1 and str(folder.path) in output.splitlines()[-1]
     (offline,) = folder.path.glob("wandb/offline-run-*")
-    history = [json.loads(line) for line in read_offline(offline, "history").splitlines()]
+    history = read_offline(offline, "history", "--keys=*")["rows"]
     for row, logged in zip(folder.metrics(), history, strict=True):
         assert {key: logged[key] for key in row} == row
-    described = json.loads(read_offline(offline, "inspect", "--summary"))
+    described = read_offline(offline, "inspect", "--summary", "--json")
     assert described["summary"]["test/accuracy"] == folder.summary()["test/accuracy"]
     assert described["config"]["model"]["hidden_channels"] == 32
     assert b"best.ckpt" in next(offline.glob("*.wandb")).read_bytes()

@@ -47,7 +47,9 @@ def test_the_page_draws_in_a_browser_with_no_network_and_names_stay_text(runs):
         assert page.locator("img, svg a").count() == 0
         first = page.locator(".chart").first
         first.locator(".legendtoggle").first.click()
-        page.wait_for_function("document.querySelector('.chart').data.some(trace => trace.visible === 'legendonly')")
+        page.wait_for_function(
+            "() => document.querySelector('.chart').data.some(trace => trace.visible === 'legendonly')"
+        )
     assert trouble == []
 
 

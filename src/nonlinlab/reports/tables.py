@@ -1,5 +1,6 @@
 """An analysis as tables: stored in full, and formatted for reading."""
 
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -41,8 +42,8 @@ def readable(section: Section) -> tuple[pd.DataFrame, pd.DataFrame]:
             "Runs": table["runs"],
             "Diverged": table["diverged"],
             **({"Unscored": table["unscored"]} if table["unscored"].any() else {}),
-            "Parameters": table["parameters"].map("{:,.0f}".format, na_action="ignore").fillna("–"),
-            "Seconds": table["seconds"].map("{:.1f}".format, na_action="ignore").fillna("–"),
+            "Parameters": table["parameters"].map(partial(number, style=",.0f")),
+            "Seconds": table["seconds"].map(partial(number, style=".1f")),
         }
     )
     stability = {title: table[key].map(number) for key, title in STABILITY.items()}

@@ -10,8 +10,8 @@ from nonlinlab.reports.statistics import SIGNIFICANCE, Estimate, Paired, holm
 from nonlinlab.runs import higher_is_better
 
 
-def number(value: float) -> str:
-    return "–" if math.isnan(value) else f"{value:.4g}"
+def number(value: float, style: str = ".4g") -> str:
+    return "–" if math.isnan(value) else format(value, style)
 
 
 def interval(low: float, high: float) -> str:

@@ -3,7 +3,8 @@
 import os
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,7 @@ class Tracker:
                 self.run = start("online")
             except wandb.Error as error:
                 reason = f" ({str(error).splitlines()[0].split('. ')[0]})"
+                wandb.teardown()  # or its service would keep the run's id
         elif settings["mode"] == "online":
             raise UserError("logger.mode=online needs a W&B login: run `wandb login`, and unset WANDB_MODE.")
         if self.run is None:
@@ -90,7 +92,8 @@ class Tracker:
     def log(self, row: Row) -> None:
         # After a resume the server may hold this epoch already, with the same values.
         if self.run and row["epoch"] >= self.next_step:
-            self.run.log(row, step=int(row["epoch"]), commit=True)
+            with self._expendable():
+                self.run.log(row, step=int(row["epoch"]), commit=True)
 
     def log_media(self, make: Callable[[Any], dict[str, Any]]) -> None:
         """`make` is given the wandb module, and is not called when tracking is off."""
@@ -100,7 +103,19 @@ class Tracker:
     def finish(self, summary: Summary, exit_code: int, checkpoint: Path | None = None) -> None:
         if self.run is None:
             return
-        self.run.summary.update(summary)
-        if self.settings["log_model"] and checkpoint and checkpoint.exists():
-            self.run.log_artifact(checkpoint, name=f"model-{self.run.id}", type="model")
-        self.run.finish(exit_code)
+        with self._expendable():
+            self.run.summary.update(summary)
+            if self.settings["log_model"] and checkpoint and checkpoint.exists():
+                self.run.log_artifact(checkpoint, name=f"model-{self.run.id}", type="model")
+            self.run.finish(exit_code)
+
+    @contextmanager
+    def _expendable(self) -> Iterator[None]:
+        """W&B's service is a process of its own, and its death must not cost the training."""
+        try:
+            yield
+        except Exception as error:
+            self.run = None
+            print(f"W&B stopped working ({error!r}). The run folder has every value.", file=sys.stderr)
+            with suppress(Exception):
+                import_wandb().teardown()

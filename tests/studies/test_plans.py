@@ -14,7 +14,8 @@ def test_shipped_comparisons_give_every_model_the_same_budget(name, shared, monk
     monkeypatch.setenv("NONLINLAB_DATA", str(shared))
     extra = [f"data.path={shared}"] * (name == "cora")
     plan = plan_comparison(Composer(), [f"experiment={name}", *extra], {})
-    assert len({len(entry["candidates"]) for entry in plan["entries"]}) == 1
+    budgets = {(entry["candidates"][0]["dataset"], len(entry["candidates"])) for entry in plan["entries"]}
+    assert len(budgets) == len(dict(budgets))
     assert all(config["parameter_budget"] for entry in plan["entries"] for config in entry["candidates"])
 
 

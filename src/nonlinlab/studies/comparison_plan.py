@@ -16,7 +16,7 @@ from nonlinlab.studies.study import Plan, with_defaults
 DEFAULTS: Config = {
     "models": None,
     "variants": {},  # name: overrides, as one string
-    "datasets": {},  # name: overrides, or {overrides, variants}; the comparison is repeated for each
+    "datasets": {},  # name: overrides, or {overrides, variants, candidates}; each gets the whole comparison
     "seeds": 5,
     "folds": None,
     "reseed_data": False,  # give each seed its own draw or split of the data
@@ -50,7 +50,7 @@ def plan_comparison(composer: Composer, overrides: list[str], given: Config) -> 
         shared = [f"data={first['choices']['data']}", *shared, *of_folds]
         for name, own in variants.items():
             labels = {"name": name} | ({"dataset": dataset} if dataset else {})
-            extras = _candidates(composer, [*shared, *own], settings)
+            extras = _candidates(composer, [*shared, *own], settings | part | given)
             configs = [validate(composer.compose([*shared, *own, *extra]) | labels) for extra in extras]
             entries.append({"folds": folds, "candidates": configs})
         _require_same_data([config for entry in entries[-len(variants) :] for config in entry["candidates"]])

@@ -82,6 +82,7 @@ SAVED_BY_PEOPLE = {
     "title and empty rows": lambda text: (
         "Molecules, by graph_id\n\n" + text.replace("\nm3,", "\n,\n\nm3,") + "\n"
     ).encode(),
+    "typographic minus": lambda text: text.replace("-", "−").encode(),
     "header in capitals": lambda text: text.replace("graph_id", " Graph ID").replace("label", "LABEL ").encode(),
     "spaces and an empty column": lambda text: text.replace(",", " , ").replace("\n", ",\n").encode(),
 }

@@ -23,7 +23,7 @@ def ended(root):
 
 def test_a_grid_goes_on_past_bad_jobs_with_a_wandb_run_for_each(tmp_path):
     words = ["model=gcn,mlp,linear", "optimizer.lr=1e30,0.01", "data=synthetic_graphs", "trainer.max_epochs=2", *FEW]
-    finish(start("train", "-m", *words, f"output_dir={tmp_path}"), 1)
+    finish(start("train", "-m", *words, f"output_dir={tmp_path}"), 2)
     runs = folders(tmp_path)
     assert [run.summary()["status"] for run in runs] == [
         "diverged",

@@ -53,7 +53,7 @@ def test_a_moved_run_predicts_a_subset_as_it_does_the_whole(train, tmp_path, ref
 def test_scalars_come_back_in_the_users_units_and_text_stays_text(train, tmp_path):
     tables = {name: table.replace({"m0": "=1+1"}) for name, table in molecule_tables().items()}
     tables["graphs"]["label"] = 1e6 + np.arange(24) / 7
-    data = write_tables(tmp_path / "data", tables)
+    data = write_tables(tmp_path / "données (1), [a]", tables)
     table = predict(train("data=graphs", f"data.path={data}").path, data, tmp_path / "out.csv")
     assert list(table) == ["id", "prediction"] and table["id"][0] == "'=1+1"
     assert (table["prediction"] - 1e6).abs().max() < 10

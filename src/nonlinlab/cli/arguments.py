@@ -1,11 +1,12 @@
 """What the commands share in reading their arguments."""
 
+import os
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
 from nonlinlab.config import Composer
-from nonlinlab.config.composition import key_of
+from nonlinlab.config.composition import key_of, literal
 from nonlinlab.config.plain import CONF_DIR
 from nonlinlab.errors import UserError
 
@@ -17,11 +18,18 @@ def composer_for(arguments: Namespace) -> Composer:
     return Composer(folders[0].resolve(), arguments.config_name, folders[1] and folders[1].resolve())
 
 
+def _with_literal_path(word: str) -> str:
+    """Hydra would take the commas, brackets or accents in a file's name for syntax."""
+    key, _, value = word.partition("=")
+    is_path = key in ("data.path", "data.test_path", "data.split", "folds") and not value.isdigit()
+    return f"{key}={literal(value)}" if is_path and value and os.path.exists(value) else word  # noqa: PTH110
+
+
 class Words:
     """The `key=value` words of a command line. Those taken out are the command's own; the rest are for Hydra."""
 
     def __init__(self, words: Sequence[str]) -> None:
-        self.rest = list(words)
+        self.rest = [_with_literal_path(word) for word in words]
 
     def text(self, key: str) -> str | None:
         """The value as it was typed, so that a path needs no quoting for Hydra."""

@@ -26,12 +26,10 @@ def run(arguments: Namespace) -> int:
     config = trained.config
     if any(key_of(word) == "data.path" for word in words.rest) and config["data"].get("test_path"):
         config = config | {"data": config["data"] | {"test_path": None}}  # or the old test file would be scored
-    section = amend(config, words.rest, composer_for(arguments))["data"]
-    if not trust and not any(
-        key_of(word) == "data" and word != f"data={config['choices']['data']}" for word in words.rest
-    ):
+    amended = amend(config, words.rest, composer_for(arguments))
+    if not trust and amended["choices"]["data"] == config["choices"]["data"]:
         require_trusted(config["data"])
-    scores = evaluate(trained, locate_files(section))
+    scores = evaluate(trained, locate_files(amended["data"]))
     print_summary(scores)
     if output:
         write_atomically(output, json.dumps(scores, indent=1) + "\n")

@@ -40,6 +40,7 @@ class Composer:
 
     def compose(self, overrides: Sequence[str]) -> Config:
         """A required value that was not given is left as "???"."""
+        parse(overrides)  # for its clearer message
         with self._explained(overrides), hydra.initialize_config_dir(str(self.conf_dir), version_base="1.3"):
             composed = hydra.compose(self.name, [*overrides, *self._search_path()], return_hydra_config=True)
             return _plain(composed, composed.hydra.runtime.choices)

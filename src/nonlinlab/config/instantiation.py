@@ -48,8 +48,8 @@ def require_trusted(stored: Any) -> None:
 
 def _targets(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
-        if "_target_" in value:
-            yield str(value["_target_"])
+        # A search space names keys by their dotted paths.
+        yield from (str(item) for key, item in value.items() if str(key).endswith("_target_"))
         value = list(value.values())
     if isinstance(value, list | tuple):
         for item in value:

@@ -13,7 +13,7 @@ from nonlinlab.errors import UserError
 
 _NOT_A_VALUE = ["", "nan", "#n/a", "n/a", "null", "#value!", "#div/0!", "#ref!"]
 # Digits among punctuation, such as "1 234,5", "$3" or "12%": meant as a number, whether or not it reads as one.
-_LOOKS_NUMERIC = r"\W*\d[\d\s.,'’_\xa0\u202f]*(?:[eE][-+]?\d+)?\W*".replace(r"\u202f", "\u202f")
+_LOOKS_NUMERIC = r"\W*\d[\d\s.,'’" "\xa0\u202f" r"]*(?:[eE][-+]?\d+)?\W*"
 _GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
@@ -46,7 +46,8 @@ class Column:
     def _distinct(self) -> tuple[np.ndarray, pd.Series]:
         """Each cell's index into the distinct cells; work on text is done once for each of those."""
         codes, distinct = pd.factorize(self.cells, use_na_sentinel=False)
-        return codes, pd.Series(distinct).astype("string").fillna("").str.strip()
+        text = pd.Series(distinct).astype("string").fillna("")
+        return codes, text.str.replace("\0", "").str.strip().str.normalize("NFC")
 
     @property
     def _holds_numbers(self) -> bool:

@@ -78,7 +78,9 @@ class Graphs(Dataset):
 
     def describe(self, train: np.ndarray) -> Spec:
         if self.labels is None:
-            raise UserError(f"{self.source} has no labels to train on.")
+            raise UserError(
+                f"{self.source} has no labels: no label column (see data.label), array y or TU labels file."
+            )
         categories = {column.name: column.names[1] for column in self.categorical}
         for name, values in categories.items():
             if len(values) > MOST_CATEGORIES:

@@ -3,13 +3,14 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
+from bs4.dammit import UnicodeDammit
 
 from nonlinlab.data.columns import Column
 from nonlinlab.data.limits import require_memory
@@ -22,15 +23,13 @@ _LINES_SEARCHED_FOR_HEADER = 50
 
 def read_text(path: Path) -> str:
     require_memory(12 * path.stat().st_size, f"Reading {path}")
-    decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if decoded is None:
-        raise UserError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252.")
-    return re.sub(r"\r+\n?", "\n", str(decoded))
+    text = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return re.sub(r"\r+\n?", "\n", text)
 
 
 def column_key(name: object) -> str:
     """`Graph ID`, `graph-id` and `graph_id` are one column."""
-    return re.sub(r"[\s_-]+", "_", str(name).strip(' \t\xa0"#\ufeff').casefold())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", str(name)).strip(' \t\xa0"#\ufeff').casefold())
 
 
 class Table:

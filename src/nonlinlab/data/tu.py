@@ -71,6 +71,8 @@ def read(files: dict[str, Path], options: GraphOptions) -> Graphs:
 def _columns(path: Path, name: str) -> list[Column]:
     text = read_text(path)
     if not text.strip():
+        if name != "a":  # graphs may have no edges
+            raise UserError(f"{path} is empty.")
         return []
     first = text.lstrip().split("\n", 1)[0].strip()
     separator = next((mark for mark in ";\t," if mark in first), r"\s+")
@@ -88,7 +90,9 @@ def _columns(path: Path, name: str) -> list[Column]:
     frame.index += 1 + text[: len(text) - len(text.lstrip())].count("\n")
     lines = np.array(text.split("\n"), dtype=object) if frame.isna().to_numpy().any() else None
     if lines is not None:  # an empty row is skipped, but a row that says NaN is not
-        frame = frame[[bool(line.strip(" \t,;")) for line in lines[frame.index - 1]]].dropna(axis=1, how="all")
+        frame = frame[[bool(line.strip(" \t,;")) for line in lines[frame.index - 1]]]
+        if first.endswith(separator) and frame.iloc[:, -1].isna().all():
+            frame = frame.iloc[:, :-1]
     names = [name] if frame.shape[1] == 1 else [f"{name}_{i}" for i in frame.columns]
     return [
         Column(cells, str(path), name, separator != ",") for (_, cells), name in zip(frame.items(), names, strict=True)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from nonlinlab.linalg import cpu
 
@@ -13,7 +14,8 @@ from nonlinlab.linalg import cpu
 class SparseMatrix:
     """`values[e]` at row `rows[e]`, column `columns[e]`; repeated entries add up.
 
-    A product needs no memory for each edge and channel, as gathering messages would.
+    A product needs no memory for each edge and channel, as gathering messages would. Sums are kept in float64,
+    so a float32 result does not depend on the order of a node's neighbours; an SVD would magnify that rounding.
     """
 
     def __init__(self, rows: Tensor, columns: Tensor, values: Tensor, size: int) -> None:
@@ -30,8 +32,8 @@ class SparseMatrix:
 
     def portable_product(self, x: Tensor) -> Tensor:
         order, starts = self._row_order
-        weights = self.values[order].to(x.dtype)
-        return torch.nn.functional.embedding_bag(self.columns[order], x, starts, mode="sum", per_sample_weights=weights)
+        columns, weights = self.columns[order], self.values[order].double()
+        return embedding_bag(columns, x.double(), starts, mode="sum", per_sample_weights=weights).to(x.dtype)
 
     @cached_property
     def transposed(self) -> "SparseMatrix":

@@ -42,7 +42,7 @@ class EquivariantLinear(nn.Module):
         """The layer on [..., n, parts, channels]."""
         if self.has_bias:
             parts = torch.cat([parts, parts * (squared_norm(parts) + _SHORTEST_UNIT**2).rsqrt()], -1)
-        weight = self.weight
+        weight: Tensor = self.weight
         if weight.shape[1] == 2:  # the real part meets W, and the imaginary part iW
             weight = torch.cat([weight, weight.flip(1) * self.signs])
         product = parts.reshape(-1, len(weight)) @ weight.flatten(1)

@@ -70,17 +70,17 @@ class GraphNetwork(nn.Module):
             update = self.dropout(norm(layer(x, a, batch)))
             x = x + update if self.residual and depth else update
             states = [*states, x] if self.readout == "all" else [x]
-        seen = states if self.per_node else [self._pool(state, batch) for state in states]
-        return self.head(torch.cat(seen, 1) if len(seen) > 1 else seen[0])
+        return self.head(torch.cat(states, 1) if self.per_node else self._pool(states, *graph_index(x, batch)))
 
-    def _pool(self, x: Tensor, batch: Membership) -> Tensor:
-        index, count = graph_index(x, batch)
-        if self.pooling == "max":
-            empty = x.new_zeros(count, x.shape[1])
-            return empty.scatter_reduce(0, index[:, None].expand_as(x), x, "amax", include_self=False)
-        x = x.float() if x.element_size() < 4 else x  # half precision stops counting at a few hundred nodes
-        total = graph_sum(x, index, count)
-        if self.pooling == "sum":
-            return total
-        sizes = graph_sum(x.new_ones(len(x), 1), index, count).clamp_min(1)
-        return total / (sizes if self.pooling == "mean" else sizes.sqrt())
+    def _pool(self, states: list[Tensor], index: Tensor, count: int) -> Tensor:
+        reduce = _graph_max if self.pooling == "max" else graph_sum
+        # Half precision stops counting at a few hundred nodes.
+        pooled = torch.cat([reduce(x.float() if x.element_size() < 4 else x, index, count) for x in states], 1)
+        if self.pooling in ("sum", "max"):
+            return pooled
+        sizes = graph_sum(pooled.new_ones(len(index), 1), index, count).clamp_min(1)
+        return pooled / (sizes if self.pooling == "mean" else sizes.sqrt())
+
+
+def _graph_max(x: Tensor, index: Tensor, count: int) -> Tensor:
+    return x.new_zeros(count, x.shape[1]).scatter_reduce(0, index[:, None].expand_as(x), x, "amax", include_self=False)

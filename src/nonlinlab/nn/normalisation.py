@@ -35,7 +35,7 @@ class BatchNorm(nn.BatchNorm1d):
         mean = total / count
         variance = (squares / count - mean.square()).clamp_min(0)
         with torch.no_grad():
-            self.num_batches_tracked += 1  # type: ignore[operator]
+            self.get_buffer("num_batches_tracked").add_(1)
             unbiased = variance * count / (count - 1).clamp_min(1)
             for running, value in ((self.running_mean, mean), (self.running_var, unbiased)):
                 assert running is not None and self.momentum is not None

@@ -20,7 +20,7 @@ def draw_run_curves(history: list[Row], best_epoch: int | None) -> bytes:
         "Gradient norm": {"mean": "stability/grad_norm_mean", "maximum": "stability/grad_norm_max"},
     }
     figure = Figure(figsize=(11, 3.2))
-    figure.subplots_adjust(left=0.06, right=0.985, bottom=0.16, top=0.9, wspace=0.25)
+    figure.subplots_adjust(left=0.06, right=0.985, bottom=0.16, top=0.83, wspace=0.25)
     for axes, (title, lines) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
         drawn: list[float] = []
         for label, key in lines.items():
@@ -33,9 +33,9 @@ def draw_run_curves(history: list[Row], best_epoch: int | None) -> bytes:
             axes.semilogy()
             axes.minorticks_off()
             axes.yaxis.set_major_formatter("{x:g}")  # the default starts a TeX parser, which takes longer than the rest
-        axes.set_title(title, y=1)
+        axes.set_title(title, y=1.1)
         axes.set_xlabel("Epoch")
-        axes.legend(frameon=False, loc="lower right" if title in ("Accuracy", "Sum rate") else "upper right")
+        axes.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 0.98), fontsize="small")
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=100, pil_kwargs={"compress_level": 1})
     return image.getvalue()

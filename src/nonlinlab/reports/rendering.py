@@ -48,7 +48,13 @@ def plotly_spec(chart: Chart) -> dict[str, Any]:
         else:
             trace["mode"] = "markers" if series.style == "points" or len(x) == 1 else "lines"
         traces.append(trace)
-    grid = {"gridcolor": "#eceff3", "zeroline": False, "automargin": True, "exponentformat": "e"}
+    grid = {
+        "gridcolor": "#eceff3",
+        "zeroline": False,
+        "automargin": True,
+        "exponentformat": "e",
+        "minorloglabels": "complete",
+    }
     values = grid | {"title": {"text": _text(chart.y_label)}, "type": "log" if chart.log else "linear"}
     along = grid | (
         {"type": "category", "autorange": "reversed"} if chart.horizontal else {"title": {"text": _text(chart.x_label)}}
@@ -60,7 +66,7 @@ def plotly_spec(chart: Chart) -> dict[str, Any]:
         "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "tracegroupgap": 0},
         "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
         "font": {"family": "system-ui, sans-serif", "size": 12},
-        "height": 320,
+        "height": 90 + 32 * len({name for series in chart.series for name in series.x}) if chart.horizontal else 320,
     }
     return {"data": traces, "layout": layout}
 

@@ -3,6 +3,8 @@
 import signal
 from typing import Any
 
+from nonlinlab.errors import UserError
+
 _EXIT_CODES = {"finished": 0, "diverged": 3}
 
 
@@ -12,7 +14,14 @@ def run_title(config: dict[str, Any]) -> str:
     return f"{config['name']}-seed{config['seed']}" + (f"-fold{data['fold']}" if folded else "")
 
 
+def failure(error: BaseException) -> dict[str, Any]:
+    """`refused` marks a mistake in the config or the data."""
+    if isinstance(error, UserError):
+        return {"status": "failed", "error": str(error), "refused": True}
+    return {"status": "failed", "error": f"{type(error).__name__}: {error}"}
+
+
 def exit_code(summary: dict[str, Any]) -> int:
     if summary["status"] == "interrupted":
         return 128 + (summary.get("signal") or signal.SIGTERM)
-    return _EXIT_CODES.get(summary["status"], 1)
+    return 2 if summary.get("refused") else _EXIT_CODES.get(summary["status"], 1)

@@ -18,7 +18,7 @@ _REPLICATES = ("seed", "data.seed", "data.fold")
 
 
 def run_grid(composer: Composer, overrides: list[str], folder: Path, command: str) -> list[Summary]:
-    if folder.exists() and any(folder.iterdir()):
+    if any(path.name != "multirun.yaml" for path in folder.glob("*")):
         raise UserError(f"{folder} is not empty. Choose another output_dir.")
     varied = [override.key_or_group for override in parse(overrides) if override.is_sweep_override()]
     composer.multirun(overrides, folder, partial(_job, folder, varied))

@@ -19,6 +19,7 @@ from nonlinlab.config import Config
 from nonlinlab.config.validation import require_whole_number
 from nonlinlab.errors import UserError
 from nonlinlab.runs import RunFolder, Summary
+from nonlinlab.runs.status import failure
 from nonlinlab.training import devices, launch, signals
 
 _ATTEMPTS = 3  # a trial that kills its worker this often has failed
@@ -166,7 +167,7 @@ def _attempt(trial: Trial) -> Summary:
     try:
         summary = launch.train(trial.config, folder, folder.config_path.exists(), quiet=True, pruner=trial.pruner)
     except UserError as error:
-        return launch.identify(trial.config) | {"status": "failed", "error": str(error), "refused": True}
+        return launch.identify(trial.config) | failure(error)
     except Exception as error:
         traceback.print_exc()
         return _failure(trial, error)

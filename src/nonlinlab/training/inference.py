@@ -50,7 +50,7 @@ def evaluate(trained: Trained, section: Config) -> dict[str, float]:
 
 
 def _samples_to_score(data: Dataset, section: Config, trained: Trained) -> np.ndarray:
-    if data.split is not None or section.get("split") != trained.config["data"].get("split"):
+    if data.split is not None or section.get("split", "auto") not in ("auto", trained.config["data"].get("split")):
         return split_data(data, section).test
     try:
         split = split_data(data, section)

@@ -11,6 +11,7 @@ from nonlinlab.config.plain import differences
 from nonlinlab.errors import UserError
 from nonlinlab.runs import Row, RunFolder, Summary
 from nonlinlab.runs.files import exclusive
+from nonlinlab.runs.status import failure
 from nonlinlab.training import devices, ranks, signals
 from nonlinlab.training.tracking import under_sweep_agent
 
@@ -118,8 +119,7 @@ def record_failure(folder: RunFolder, config: Config, error: BaseException) -> N
     folder.path.mkdir(parents=True, exist_ok=True)
     if not folder.config_path.exists():
         folder.write_config(config)
-    message = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
-    folder.write_summary(identify(config) | folder.summary() | {"status": "failed", "error": message})
+    folder.write_summary(identify(config) | folder.summary() | failure(error))
 
 
 def _begin(config: Config, folder: RunFolder) -> Summary:

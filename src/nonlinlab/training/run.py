@@ -19,7 +19,7 @@ from nonlinlab.nn.sizing import count_parameters
 from nonlinlab.reports.curves import draw_run_curves
 from nonlinlab.runs import Row, RunFolder, Summary
 from nonlinlab.runs.files import write_atomically
-from nonlinlab.runs.status import exit_code, run_title
+from nonlinlab.runs.status import exit_code, failure, run_title
 from nonlinlab.stability import curves
 from nonlinlab.stability.layers import activation_shapes
 from nonlinlab.stability.probe import Probe
@@ -116,7 +116,7 @@ class Run:
         try:
             summary = self._fit_and_score()
         except Exception as error:
-            summary = {"status": "failed", "error": f"{type(error).__name__}: {error}"}
+            summary = failure(error)
             raise
         finally:
             summary = self.identity | summary

@@ -1,8 +1,4 @@
-"""Sparse times dense on the CPU.
-
-Sums are kept in float64, so a float32 result does not depend on the order of a node's neighbours. An SVD after
-it would magnify that rounding.
-"""
+"""Sparse times dense on the CPU, summed in float64."""
 
 import numpy as np
 from torch import Tensor

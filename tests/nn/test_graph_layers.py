@@ -5,6 +5,7 @@ import torch
 from helpers import random_graph
 
 from nonlinlab import nn
+from nonlinlab.nn.normalisation import normalise
 
 
 def dense(edge_index, size):
@@ -33,6 +34,12 @@ def test_diagonalize_conv_follows_sections_v_and_xiv(normalisation):
     layer.regularise = "output"
     torch.testing.assert_close(layer(x, edges), y + penalty)
     assert layer.penalty() == 0
+
+
+@pytest.mark.parametrize("over", ["row", "graph"])
+def test_normalisation_passes_gradcheck(over):
+    x, _, batch = random_graph([3, 1, 4], 5)
+    assert torch.autograd.gradcheck(lambda m: normalise(m, batch, over, 0.1), x.requires_grad_())
 
 
 @pytest.mark.parametrize("normalisation", ["row", "graph"])

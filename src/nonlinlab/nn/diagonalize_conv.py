@@ -52,7 +52,7 @@ class DiagonalizeConv(GraphLayer):
         self.svd = Diagonalize(svd == "stock", sign, rank, damping) if kept else None
 
     def transform(self, x: Tensor, a: SparseMatrix, batch: Membership) -> Tensor:
-        z, contrast = propagate(a, x, self.w.weight, self.v.weight)
+        z, contrast = propagate(a, x, self.w, self.v)
         z = normalise(z if self.b1 is None else z + self.b1, batch, self.normalisation, self.eps) - contrast
         m = normalise(z if self.b2 is None else z + self.b2, batch, self.normalisation, self.eps)
         y = m if self.svd is None else self.svd(m, batch)

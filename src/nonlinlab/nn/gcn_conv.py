@@ -27,5 +27,4 @@ class GCNConv(GraphLayer):
             nn.init.zeros_(self.linear.bias)
 
     def transform(self, x: Tensor, a: SparseMatrix, batch: Membership) -> Tensor:
-        (z,) = propagate(a, x, self.linear.weight)
-        return self.activation(z if self.linear.bias is None else z + self.linear.bias)
+        return self.activation(propagate(a, x, self.linear)[0])

@@ -44,9 +44,10 @@ class GraphLayer(nn.Module):
         raise NotImplementedError
 
 
-def propagate(a: SparseMatrix, x: Tensor, *weights: Tensor) -> list[Tensor]:
-    """A X Wᵀ for each W, multiplying by A on the narrower side."""
-    if x.shape[1] > 2 * sum(len(weight) for weight in weights):
-        return [a @ nn.functional.linear(x, weight) for weight in weights]
-    gathered = a @ x
-    return [nn.functional.linear(gathered, weight) for weight in weights]
+def propagate(a: SparseMatrix, x: Tensor, *linears: nn.Linear) -> list[Tensor]:
+    """A X Wᵀ + b for each linear map, multiplying by A on the narrower side."""
+    if x.shape[1] <= 2 * sum(linear.out_features for linear in linears):
+        gathered = a @ x
+        return [nn.functional.linear(gathered, linear.weight, linear.bias) for linear in linears]
+    products = [a @ nn.functional.linear(x, linear.weight) for linear in linears]
+    return [z if linear.bias is None else z + linear.bias for z, linear in zip(products, linears, strict=True)]

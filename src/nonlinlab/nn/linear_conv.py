@@ -15,4 +15,4 @@ class LinearConv(GraphLayer):
         self.linear = nn.Linear(in_channels, out_channels, bias=False)
 
     def transform(self, x: Tensor, a: SparseMatrix, batch: Membership) -> Tensor:
-        return propagate(a, x, self.linear.weight)[0]
+        return propagate(a, x, self.linear)[0]

@@ -1,8 +1,11 @@
 """Normalisations of node features."""
 
+from typing import Any
+
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 
 from nonlinlab.linalg.segments import Membership, graph_index, graph_sum
 
@@ -13,13 +16,37 @@ def normalise(x: Tensor, batch: Membership, over: str, eps: float) -> Tensor:
     """x / (‖x‖ + eps), with the norm of each row or the Frobenius norm of each graph."""
     if over == "none":
         return x
-    size = torch.linalg.vector_norm(x, dim=1, keepdim=True)
-    if over == "graph":
-        index, count = graph_index(x, batch)
-        squares = graph_sum(size.double().square(), index, count)
-        size = torch.where(squares == 0, 0.0, squares.clamp_min(1e-300).sqrt()).to(x.dtype)[index]
-    # An isolated node's row starts at exactly zero, where the gradient would be 1 / eps.
-    return x * (size + eps).masked_fill(size == 0, torch.inf).reciprocal()
+    return _Normalise.apply(x, graph_index(x, batch) if over == "graph" else None, eps)
+
+
+class _Normalise(torch.autograd.Function):
+    """With y = x / (s + eps), the gradient is ȳ / (s + eps) − y ⟨ȳ, y⟩ / s: half the passes that autograd makes."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, graphs: tuple[Tensor, int] | None, eps: float) -> Tensor:
+        size = torch.linalg.vector_norm(x, dim=1, keepdim=True)
+        if graphs is not None:
+            size = _over_graph(size.double().square(), graphs).sqrt().to(x.dtype)
+        # An isolated node's row starts at exactly zero, where the gradient would be 1 / eps. It gets none.
+        size.masked_fill_(size == 0, torch.inf)
+        y = x / (size + eps)
+        ctx.save_for_backward(y, size)
+        ctx.graphs, ctx.eps = graphs, eps
+        return y
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        y, size = ctx.saved_tensors
+        along = (grad * y).sum(1, keepdim=True)
+        if ctx.graphs is not None:
+            along = _over_graph(along, ctx.graphs)
+        return (grad / (size + ctx.eps)).addcmul_(y, along / size, value=-1), None, None
+
+
+def _over_graph(column: Tensor, graphs: tuple[Tensor, int]) -> Tensor:
+    """For each node, the sum over its graph."""
+    return graph_sum(column, *graphs)[graphs[0]]
 
 
 class BatchNorm(nn.BatchNorm1d):

@@ -48,5 +48,5 @@ class SpectralConv(GraphLayer):
         self.map = SpectralMap(shift) if one_of("svd", svd, ("stable", "none")) == "stable" else None
 
     def transform(self, x: Tensor, a: SparseMatrix, batch: Membership) -> Tensor:
-        m = normalise(self.own(x) + propagate(a, x, self.neighbours.weight)[0], batch, "row", 1e-6)
+        m = normalise(self.own(x) + propagate(a, x, self.neighbours)[0], batch, "row", 1e-6)
         return (m if self.map is None else self.map(m, batch)) * self.factor(x)

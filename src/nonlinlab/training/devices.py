@@ -6,7 +6,7 @@ from importlib.metadata import version
 from nonlinlab.config import Config
 from nonlinlab.errors import UserError
 
-_LEAST_SIZE_FOR_THREADS = 25_000  # numbers in a layer's output
+_LEAST_SIZE_FOR_THREADS = 50_000  # numbers in a layer's output
 
 
 def uses_gpu(trainer: Config) -> bool:

@@ -62,7 +62,9 @@ class Epochs(Callback):
         self.started = time.perf_counter()
         self.epoch = self.learner.batches.epoch = len(self.progress.history)
         seed = np.random.SeedSequence([self.config["seed"], self.epoch, trainer.global_rank]).generate_state(1)
-        torch.manual_seed(int(seed[0]))
+        torch.default_generator.manual_seed(int(seed[0]))  # torch.manual_seed takes a millisecond
+        if self.learner.device.type == "cuda":
+            torch.cuda.manual_seed(int(seed[0]))
         self.steps = StepMonitor(self.parameters)
 
     def on_before_optimizer_step(self, trainer: Trainer, module: Any, optimizer: Any) -> None:

@@ -57,7 +57,7 @@ def test_float32_predictions_on_real_graphs_survive_renumbering_and_rebatching(s
     with torch.no_grad():
         plain = torch.cat([batch.through(model) for batch in Batches(collate, indices, 500)])
         moved = torch.cat(
-            [_renumber(b, spec, torch.Generator())[0].through(model) for b in Batches(collate, indices, 77)]
+            [_renumber(b, None, torch.Generator())[0].through(model) for b in Batches(collate, indices, 77)]
         )
     assert ((plain - moved).norm(dim=1) < 1e-3 * plain.norm(dim=1)).double().mean() >= 0.999
 

@@ -32,8 +32,6 @@ def main(argv: Sequence[str] | None = None, conf_dir: Path | None = None) -> int
     overview.add_argument("command", choices=_COMMANDS, metavar="command", help="see below; each has a --help")
     command = overview.parse_args(words[:1]).command
     arguments = _parser(command, conf_dir).parse_intermixed_args(words[1:])
-    if "" not in sys.path:  # a `_target_` may name a module in the user's own folder, as under `python train.py`
-        sys.path.append("")
     try:
         return importlib.import_module(f"nonlinlab.cli.{command}").run(arguments)
     except UserError as error:

@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 import re
+import sys
 from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
@@ -16,6 +17,8 @@ def instantiate(section: Config, label: str, *args: Any, **facts: Any) -> Any:
 
     Hydra's own function would resolve `${...}` in a stored config, which may be someone else's.
     """
+    if section.get("_target_") not in _shipped_targets() and "" not in sys.path:
+        sys.path.append("")  # the user's own module, in the current folder
     try:
         target = pkgutil.resolve_name(section["_target_"])
     except (ImportError, AttributeError, ValueError, KeyError) as error:

@@ -5,7 +5,7 @@ import psutil
 from nonlinlab.errors import UserError
 
 MOST_CATEGORIES = 1000
-MOST_ATOMS = 500
+MOST_ATOMS = 200
 
 
 def require_memory(size: float, what: str) -> None:

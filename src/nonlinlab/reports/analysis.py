@@ -105,8 +105,7 @@ def _section(dataset: str, runs: pd.DataFrame, metric: str | None, claims: list[
             "worst": own[metric].min() if higher_is_better(metric) else own[metric].max(),
             "diverged": int((own["status"] == "diverged").sum()),
             "unscored": int(own[metric].isna().sum()),
-            **own[["parameters", "seconds"]].astype(float).mean().to_dict(),
-            **own[list(STABILITY)].astype(float).median().to_dict(),
+            **own[["parameters", "seconds", *STABILITY]].astype(float).median().to_dict(),
         }
     score = metric.removeprefix("test/")
     references = {

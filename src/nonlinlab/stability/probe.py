@@ -14,8 +14,7 @@ class Probe:
     """It works on its own copy of the model, with its own random numbers, so it cannot change the training."""
 
     def __init__(self, model: nn.Module, batch: Batch, spec: Spec) -> None:
-        self.model, self.batch, self.spec = copy.deepcopy(model).eval(), batch, spec
-        self.model.zero_grad()
+        self.model, self.batch, self.spec = copy.deepcopy(model).to(batch.x.device).eval(), batch, spec
 
     @torch.no_grad()
     def measure(self, weights: dict[str, Tensor], earlier_weights: dict[str, Tensor] | None = None) -> dict[str, float]:

@@ -1,16 +1,15 @@
 """How far a model is from the symmetry of its data, and how it answers a small change of input."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
 from nonlinlab.data import Batch, Spec
-from nonlinlab.nn import haar_unitary
+from nonlinlab.nn.unitary import haar_unitary, rotate_randomly
 
-Transformed = tuple[Batch, Callable[[Tensor], Tensor]]
-"""A moved batch, and what the move should do to the output."""
+Moved = tuple[Batch, Tensor]
+"""A moved batch, and the output that a symmetric model gives for it."""
 
 
 def relative_distance(actual: Tensor, expected: Tensor) -> float:
@@ -25,8 +24,8 @@ def symmetry_error(model: nn.Module, batch: Batch, spec: Spec, output: Tensor | 
     """The relative change of the output under renumbered nodes, Haar-random unitaries, or rigid motions."""
     output = batch.through(model) if output is None else output
     move = {"graphs": _renumber, "nodes": _renumber, "vectors": _rotate, "molecules": _move_rigidly}[spec.domain]
-    moved, expect = move(batch, spec, torch.Generator().manual_seed(seed))
-    return relative_distance(moved.through(model), expect(output))
+    moved, expected = move(batch, output, torch.Generator().manual_seed(seed))
+    return relative_distance(moved.through(model), expected)
 
 
 @torch.no_grad()
@@ -38,7 +37,7 @@ def input_gain(model: nn.Module, batch: Batch, spec: Spec, output: Tensor, size:
     return float(change.norm() / noise.norm())
 
 
-def _renumber(batch: Batch, spec: Spec, generator: torch.Generator) -> Transformed:
+def _renumber(batch: Batch, output: Tensor, generator: torch.Generator) -> Moved:
     device, context = batch.x.device, batch.context
     shuffled = torch.randperm(len(batch.x), generator=generator).to(device)
     old_of_new = shuffled[context["batch"].index[shuffled].argsort(stable=True)]
@@ -48,17 +47,18 @@ def _renumber(batch: Batch, spec: Spec, generator: torch.Generator) -> Transform
     order, weights = edges[0].argsort(stable=True), context["edge_weight"]
     context = context | {"edge_index": edges[:, order], "edge_weight": None if weights is None else weights[order]}
     rows = None if batch.rows is None else new_of_old[batch.rows]
-    return replace(batch, x=batch.x[old_of_new], context=context, rows=rows), lambda y: y
+    return replace(batch, x=batch.x[old_of_new], context=context, rows=rows), output
 
 
-def _rotate(batch: Batch, spec: Spec, generator: torch.Generator) -> Transformed:
-    wide = torch.promote_types(batch.x.dtype, torch.float64)
-    u = haar_unitary(len(batch.x), batch.x.shape[1], wide, generator).to(batch.x.device)
-    moved = replace(batch, x=u @ batch.x.to(wide))
-    return moved, lambda y: y if spec.target in ("classes", "scalars") else u @ y.to(wide)
+def _rotate(batch: Batch, output: Tensor, generator: torch.Generator) -> Moved:
+    if output.ndim == 2:  # classes or scalars
+        return replace(batch, x=rotate_randomly(batch.x, generator)), output
+    channels = batch.x.shape[2]
+    both = rotate_randomly(torch.cat([batch.x, output], 2), generator)
+    return replace(batch, x=both[..., :channels]), both[..., channels:]
 
 
-def _move_rigidly(batch: Batch, spec: Spec, generator: torch.Generator) -> Transformed:
+def _move_rigidly(batch: Batch, output: Tensor, generator: torch.Generator) -> Moved:
     u = haar_unitary(len(batch.x), 3, batch.x.dtype, generator).to(batch.x.device)
     shift = torch.randn(len(batch.x), 1, 3, generator=generator).to(batch.x)
-    return replace(batch, x=batch.x @ u + shift), lambda y: y.to(u.dtype) @ u
+    return replace(batch, x=batch.x @ u + shift), output.to(u.dtype) @ u

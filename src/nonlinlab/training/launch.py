@@ -93,11 +93,10 @@ def work(
     from nonlinlab.training.run import Run
     from nonlinlab.training.trainer import quiet_lightning
 
-    signals.check()
     # Rank 0 records these two outcomes; the others have only to stop.
     with quiet_lightning(), suppress(Diverged, signals.Interrupted), ExitStack() as cleanup:
         cleanup.callback(devices.use_threads, torch.get_num_threads(), 0)  # for the next job of a grid
-        Run(config, folder, identity, rank, quiet).execute(pruner)
+        Run(config, folder, rank, quiet, pruner).execute(identity)
 
 
 def identify(config: Config, run_id: str | None = None) -> Summary:

@@ -62,8 +62,6 @@ def _rank_main(
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, core_count() // count)))
     try:
         work(*args, rank=rank, **kwargs)
-    except signals.Interrupted:
-        sys.exit(1)
     except UserError as error:
         errors.put(error)
         sys.exit(2)

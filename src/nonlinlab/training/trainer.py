@@ -32,6 +32,8 @@ def make_trainer(section: Config) -> Trainer:
     options = resolve(section, "trainer")
     options.pop("enable_progress_bar", None)
     options["accelerator"] = "cuda" if devices.uses_gpu(section) else "cpu"
+    if options["precision"] == "16-mixed" and options["accelerator"] == "cpu":
+        raise UserError("trainer.precision=16-mixed needs a GPU. On the CPU, use bf16-mixed.")
     if str(options["precision"]).startswith("64"):  # the model is in float64 already, and casts its own input
         options["precision"] = "32-true"
     if options.pop("strategy", "auto") not in ("auto", "ddp"):

@@ -1,5 +1,10 @@
 """How kernels are compiled and called."""
 
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
 import numba
 import numpy as np
 from numba.extending import register_jitable
@@ -7,9 +12,15 @@ from torch import Tensor
 
 # No flag here lets the compiler assume finite numbers: a NaN must come out as one.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
-kernel = numba.njit(cache=True, nogil=True, **_OPTIONS)
 # Helpers allocate nothing, so they can skip reference counting, which costs as much as a small product.
 helper = register_jitable(_nrt=False, **_OPTIONS)
+_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    # Numba's cache watches a kernel's own file, but not those of its helpers. The name is part of its key.
+    function.__qualname__ += f"_{_SOURCES:x}"
+    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
 
 
 def array(tensor: Tensor) -> np.ndarray:

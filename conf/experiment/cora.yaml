@@ -10,14 +10,6 @@ parameter_budget: 100000
 trainer: {max_epochs: 150}
 stability: {every: 50}
 optimizer: {lr: 0.01, weight_decay: 5.0e-3}
-model:
-  num_layers: 2
-  adjacency: normalised
-  residual: false
-  norm: none
-  dropout: 0.5
-  readout: last
-  head: linear
 
 compare:
   seeds: 5

@@ -23,6 +23,11 @@ def test_a_model_brings_its_data_and_an_explicit_choice_wins(overrides, data):
     assert Composer().compose(overrides)["choices"]["data"] == data
 
 
+def test_one_large_graph_gets_its_own_network_defaults():
+    models = [Composer().compose(words)["model"] for words in ([], ["data=nodes"], ["data=nodes", "model.dropout=0.1"])]
+    assert [model["dropout"] for model in models] == [0, 0.5, 0.1]
+
+
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [

@@ -3,11 +3,13 @@ _target_: nonlinlab.nn.GraphNetwork
 kind: graphs
 layer: {_partial_: true}
 hidden_channels: 32
-num_layers: 3
-adjacency: raw # or normalised: D^-½ (A + I) D^-½
 pooling: root # sum / √nodes; or mean, sum, max
-residual: true
-norm: batch # or layer, none
-dropout: 0.0
-readout: all # the head sees the input and every layer; or last
-head: mlp # or linear
+
+# The default of each is after the comma, unless the data suggests its own, as data=nodes does.
+num_layers: ${oc.select:data.suggests.num_layers,3}
+adjacency: ${oc.select:data.suggests.adjacency,raw} # or normalised: D^-½ (A + I) D^-½
+residual: ${oc.select:data.suggests.residual,true}
+norm: ${oc.select:data.suggests.norm,batch} # or layer, none
+dropout: ${oc.select:data.suggests.dropout,0.0}
+readout: ${oc.select:data.suggests.readout,all} # the head sees the input and every layer; or last
+head: ${oc.select:data.suggests.head,mlp} # or linear

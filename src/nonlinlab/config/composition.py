@@ -88,6 +88,7 @@ class Composer:
 def _plain(composed: DictConfig, choices: Any) -> Config:
     own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
     config: Any = OmegaConf.to_container(own, resolve=True)
+    config.get("data", {}).pop("suggests", None)  # the model has taken what it wants
     return {"choices": {group: choices[group] for group in GROUPS if choices.get(group)}} | config
 
 

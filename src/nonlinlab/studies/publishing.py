@@ -8,6 +8,7 @@ from nonlinlab.reports.analysis import Analysis, analyse
 from nonlinlab.reports.page import write_page
 from nonlinlab.reports.rendering import plotly_figure
 from nonlinlab.reports.tables import write_tables
+from nonlinlab.runs.files import slug
 from nonlinlab.training.tracking import Tracker
 
 
@@ -19,11 +20,9 @@ def publish(folder: Path, config: Config) -> Analysis:
     def media(wandb: Any) -> dict[str, Any]:
         logged = {}
         for section in analysis.sections:
-            logged[f"{section.dataset}/table"] = wandb.Table(dataframe=section.table.reset_index())
-            logged |= {
-                f"{section.dataset}/{c.title}": wandb.Plotly(plotly_figure(c))
-                for c in section.charts["Learning curves"]
-            }
+            prefix = slug(section.dataset)  # W&B makes a file's path of each key
+            logged[f"{prefix}/table"] = wandb.Table(dataframe=section.table.reset_index())
+            logged |= {f"{prefix}/{c.title}": wandb.Plotly(plotly_figure(c)) for c in section.charts["Learning curves"]}
         return logged
 
     group = config["group"] or folder.name

@@ -54,7 +54,7 @@ def read(files: dict[str, Path], options: GraphOptions) -> Graphs:
     if scalars and (not classes or options.task == "regression"):
         labels = Labels(scalars, "regression" if options.task == "auto" else options.task)
     elif classes:
-        labels = Labels(classes, options.task)
+        labels = Labels(classes, "classification" if options.task == "auto" else options.task)
     attributes = columns("node_attributes", len(owner))
     return Graphs(
         sizes,

@@ -9,7 +9,7 @@ from nonlinlab.errors import UserError
 from nonlinlab.runs import Summary, higher_is_better
 from nonlinlab.runs.files import slug
 from nonlinlab.studies.runner import Runner, Trial
-from nonlinlab.studies.study import Plan, replicate
+from nonlinlab.studies.study import Plan, replicate, require_logged
 
 
 def run_comparison(plan: Plan, folder: Path, workers: int | None) -> None:
@@ -45,7 +45,9 @@ def run_comparison(plan: Plan, folder: Path, workers: int | None) -> None:
             for seed in seeds
             for fold, number in cells
         ]
-        dict(_run(runner, final, "Comparing"))
+        for _, summary in _run(runner, final, "Comparing"):
+            if plan["metric"]:
+                require_logged(plan["metric"], summary, ("test/", "val/", "stability/"))
 
 
 def _run(runner: Runner, trials: list[Trial], label: str) -> Iterator[tuple[Path, Summary]]:

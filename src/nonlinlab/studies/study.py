@@ -9,11 +9,13 @@ from typing import Any
 
 from nonlinlab.config import Config, require_trusted
 from nonlinlab.errors import UserError
+from nonlinlab.runs import Summary
 from nonlinlab.runs.files import exclusive
 from nonlinlab.runs.folder import STUDY_FILE, read_record, write_record
 from nonlinlab.training import signals
 
 Plan = dict[str, Any]
+_PRESENTATION = ("command", "metric", "claims")  # no run depends on these
 
 
 def with_defaults(defaults: Config, given: Config, kind: str) -> Config:
@@ -39,7 +41,7 @@ def opened(folder: Path, plan: Plan, resume: bool) -> Iterator[None]:
         contents = {path.name for path in folder.iterdir()} - {".lock", f".{STUDY_FILE}.partial"}
         if contents and not resume:
             stored = read_record(folder / STUDY_FILE) if STUDY_FILE in contents else {}
-            if any(stored.get(key) != value for key, value in plan.items() if key != "command"):
+            if any(stored.get(key) != value for key, value in plan.items() if key not in _PRESENTATION):
                 raise UserError(f"{folder} holds other work. Choose another output_dir, or add resume={folder}.")
         write_record(folder / STUDY_FILE, plan)
         try:
@@ -50,6 +52,13 @@ def opened(folder: Path, plan: Plan, resume: bool) -> Iterator[None]:
                 for name in (STUDY_FILE, "optuna.db"):
                     (folder / name).unlink(missing_ok=True)
             raise
+
+
+def require_logged(metric: str, summary: Summary, sections: tuple[str, ...]) -> None:
+    """Catch a misspelt metric at the first finished run, not after the last."""
+    if summary["status"] == "finished" and not summary.get("pruned") and metric not in summary:
+        known = ", ".join(key for key in summary if key.startswith(sections))
+        raise UserError(f"{summary['name']} logs no {metric}. Choose from: {known}.")
 
 
 def replicate(config: Config, folder: Path, **changes: Any) -> Config:

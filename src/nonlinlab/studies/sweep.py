@@ -19,7 +19,7 @@ from nonlinlab.runs import Row, Summary
 from nonlinlab.runs.files import table_text, write_atomically
 from nonlinlab.studies.runner import Runner, Trial
 from nonlinlab.studies.space import suggest
-from nonlinlab.studies.study import Plan, replicate
+from nonlinlab.studies.study import Plan, replicate, require_logged
 from nonlinlab.studies.sweep_plan import without_password
 
 _CHECKS_FOR_PRUNING = 10  # in a full run; each writes to the storage
@@ -118,9 +118,7 @@ class Sweep:
     def _tell(self, number: int, summary: Summary) -> None:
         objective = self.plan["objective"]
         status = "pruned" if summary.get("pruned") else summary["status"]
-        if status == "finished" and objective not in summary:
-            known = ", ".join(key for key in summary if key.startswith(("val/", "stability/")))
-            raise UserError(f"These runs log no {objective}. Choose from: {known}.")
+        require_logged(objective, summary, ("val/", "stability/"))
         if summary.get("refused") and not self._complete():
             raise UserError(summary["error"])
         _running_trial(self.url, self.plan["study"], number).set_user_attr("status", status)

@@ -16,8 +16,9 @@ from nonlinlab.reports.verdicts import Claim, caveat, judge, ranking, verdict
 from nonlinlab.runs import RunFolder, Summary, higher_is_better
 from nonlinlab.runs.folder import STUDY_FILE, read_record
 from nonlinlab.runs.keys import headline_score
+from nonlinlab.runs.status import failure
 
-_ALWAYS = ["data/fingerprint", "data/generated", "parameters", "seconds", "val/loss", "error", *STABILITY]
+_ALWAYS = ["seed", "data/fingerprint", "data/generated", "parameters", "seconds", "val/loss", "error", *STABILITY]
 
 
 @dataclass(frozen=True)
@@ -79,10 +80,7 @@ def _summaries(folder: Path) -> Iterator[Summary]:
             try:
                 yield RunFolder(path).summary() | {"path": path}
             except UserError as error:  # one damaged run must not hide the others
-                yield {"name": path.name, "dataset": "unreadable", "seed": 0, "tuning": False, "status": "failed"} | {
-                    "error": str(error),
-                    "path": path,
-                }
+                yield failure(error) | {"name": path.name, "dataset": "unreadable", "tuning": False, "path": path}
 
 
 def _section(dataset: str, runs: pd.DataFrame, metric: str | None, claims: list[dict[str, Any]]) -> Section:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from nonlinlab.reports.statistics import SIGNIFICANCE, Estimate, Paired, holm
@@ -75,12 +76,8 @@ def judge(claims: list[dict[str, Any]], runs: pd.DataFrame) -> list[Claim]:
         values.difference(claim["of"], other) if (other := _other(claim)) else values.of(claim["of"])
         for claim, values in zip(usable, paired, strict=True)
     ]
-    p_values = holm(
-        pd.Series(
-            [r.p if c.keys() & {"below", "above"} else math.nan for c, r in zip(usable, results, strict=True)],
-            dtype=float,
-        ).to_numpy()
-    )
+    is_tested = [bool(claim.keys() & {"below", "above"}) for claim in usable]
+    p_values = holm(np.where(is_tested, [result.p for result in results], math.nan))
     return [_judged(*parts) for parts in zip(usable, paired, results, p_values, strict=True)]
 
 

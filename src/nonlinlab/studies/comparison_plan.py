@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
@@ -34,9 +35,7 @@ def plan_comparison(composer: Composer, overrides: list[str], given: Config) -> 
     chosen = {key: given.get(key, DEFAULTS[key]) for key in ("models", "variants")}
     chosen = chosen if any(chosen.values()) else {}
     settings = with_defaults(DEFAULTS, preset | given, "compare")
-    seeds = settings["seeds"]
-    for seed in seeds if isinstance(seeds, list) else [seeds]:
-        require_whole_number("seeds", seed, 0 if isinstance(seeds, list) else 1)
+    seeds = _seeds(settings["seeds"])
     if any(key_of(word) in ("seed", "data.fold") for word in overrides):
         raise UserError("A comparison sets seed and data.fold itself. Use seeds=N or seeds=[…], and folds=K.")
 
@@ -54,19 +53,23 @@ def plan_comparison(composer: Composer, overrides: list[str], given: Config) -> 
             configs = [validate(composer.compose([*shared, *own, *extra]) | labels) for extra in extras]
             entries.append({"folds": folds, "candidates": configs})
         _require_same_data([config for entry in entries[-len(variants) :] for config in entry["candidates"]])
-    count = len(seeds) if isinstance(seeds, list) else seeds
-    if (
-        not 0
-        < sum(entry["folds"] * (count + len(entry["candidates"])) for entry in entries) * min(count, 1)
-        <= _MOST_RUNS
-    ):
-        raise UserError(f"A comparison takes from 1 to {_MOST_RUNS:,} runs.")
+    if sum(entry["folds"] * (len(seeds) + len(entry["candidates"])) for entry in entries) > _MOST_RUNS:
+        raise UserError(f"A comparison takes at most {_MOST_RUNS:,} runs.")
     return {
         "kind": "compare",
         "entries": entries,
-        "seeds": list(dict.fromkeys(seeds if isinstance(seeds, list) else range(seeds))),
+        "seeds": list(dict.fromkeys(seeds)),
         **{key: settings[key] for key in ("reseed_data", "metric", "claims")},
     }
+
+
+def _seeds(seeds: int | list[int]) -> Sequence[int]:
+    if not isinstance(seeds, list) or not seeds:
+        require_whole_number("seeds", seeds, 1)
+        return range(seeds)  # type: ignore[arg-type]
+    for seed in seeds:
+        require_whole_number("Each of seeds", seed, 0)
+    return seeds
 
 
 def _variants(settings: Config, overrides: list[str]) -> tuple[list[str], dict[str, list[str]]]:

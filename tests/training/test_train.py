@@ -49,6 +49,11 @@ def test_every_tu_set_trains_as_it_is(train, shared, name):
     assert ("test/mae" if name == "Acyclic" else "test/accuracy") in summary
 
 
+def test_the_stock_svd_diverges_on_real_molecules(train, shared):
+    words = ["model.svd=stock", "data=graphs", f"data.path={shared / 'tu/MUTAG'}", "trainer.max_epochs=20"]
+    assert train(*words, code=3).summary()["stability/nonfinite_steps"] == 1
+
+
 def test_the_default_model_learns_the_papers_data(train):
     assert train("trainer.max_epochs=30").summary()["test/accuracy"] > 0.7
 

@@ -44,9 +44,11 @@ class Chart:
     horizontal: bool = False  # x holds names, drawn down the side
 
     @property
-    def log(self) -> bool:
+    def decades(self) -> float:
+        """How many powers of ten the values span, if they suit a logarithmic axis. Past one, they get it."""
         values = [value for series in self.series for value in series.y if math.isfinite(value)]
-        return bool(values) and self.series[0].style != "bars" and 0 < 30 * min(values) < max(values)
+        suits = values and min(values) > 0 and self.series[0].style != "bars"
+        return math.log10(max(values) / min(values)) if suits else 0.0
 
 
 def run_charts(runs: pd.DataFrame, ranked: list[str], metric: str) -> dict[str, list[Chart]]:

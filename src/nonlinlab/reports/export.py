@@ -4,6 +4,7 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from nonlinlab.reports.analysis import Analysis
 from nonlinlab.reports.charts import Chart
@@ -42,11 +43,13 @@ def _draw(chart: Chart) -> Figure:
             axes.scatter(series.y, series.x, color=colour, alpha=0.6)
         else:
             axes.plot(series.x, series.y, "o" if series.style == "points" else "-", color=colour, label=series.name)
-    if chart.log:
+    if chart.decades > 1:
         (axes.set_xscale if chart.horizontal else axes.set_yscale)("log")
         values = axes.xaxis if chart.horizontal else axes.yaxis
         values.set_major_formatter("{x:g}")
         values.set_minor_formatter("")
+        if chart.decades < 3:
+            values.set_major_locator(LogLocator(subs=(1, 2, 5)))
     if chart.horizontal:
         axes.set_xlabel(chart.y_label)
         axes.invert_yaxis()

@@ -55,7 +55,9 @@ def plotly_spec(chart: Chart) -> dict[str, Any]:
         "exponentformat": "e",
         "minorloglabels": "complete",
     }
-    values = grid | {"title": {"text": _text(chart.y_label)}, "type": "log" if chart.log else "linear"}
+    values = grid | {"title": {"text": _text(chart.y_label)}}
+    if chart.decades > 1:
+        values |= {"type": "log"} | ({"dtick": "D2"} if chart.decades < 3 else {})
     along = grid | (
         {"type": "category", "autorange": "reversed"} if chart.horizontal else {"title": {"text": _text(chart.x_label)}}
     )

@@ -37,7 +37,7 @@ def readable(section: Section) -> tuple[pd.DataFrame, pd.DataFrame]:
             "Model": table["model"],
             "Mean": table["mean"].map(number),
             "95% interval": list(map(interval, table["low"], table["high"])),
-            "Seed spread": table["seed_spread"].map(number),
+            **({"Seed spread": table["seed_spread"].map(number)} if table["seed_spread"].notna().any() else {}),
             "Worst": table["worst"].astype(float).map(number),
             "Runs": table["runs"],
             "Diverged": table["diverged"],

@@ -52,7 +52,7 @@ def verdict(paired: Paired, metric: str) -> str:
 def caveat(runs: pd.DataFrame) -> str:
     """What became of the runs that did not finish."""
     counts = runs.loc[runs["status"] != "finished", "status"].value_counts()
-    effect = {"diverged": "scored by their best weights before that"}
+    effect = {"diverged": "scored with the best weights before that"}
     parts = [f"{count} {status} ({effect.get(status, 'no score')})" for status, count in counts.items()]
     return f" Of {len(runs)} runs: {', '.join(parts)}." if parts else ""
 

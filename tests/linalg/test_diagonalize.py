@@ -1,5 +1,6 @@
 import multiprocessing
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nonlinlab.linalg import Segments, cpu, diagonalize, singular_values, stock_diagonalize
+from nonlinlab.linalg.cpu import threads
 
 DTYPES = [torch.float32, torch.float64]
 TOLERANCE = {torch.float32: 2e-6, torch.float64: 1e-12}  # relative to σ₁², as the manual states
@@ -162,6 +164,12 @@ def test_threads_follow_torch_change_nothing_and_survive_a_fork(monkeypatch):
     try:
         torch.testing.assert_close(value_and_gradient(x), expected, rtol=0, atol=0)
         assert torch.get_num_threads() == 2
+        result = np.empty((64, 1))
+        watcher = weakref.ref(result)
+        threads.run(lambda worker, workers, out: out.fill(workers), 2, result)
+        assert (result == 2).all()
+        del result
+        assert watcher() is None, "a kernel's arrays must be freed without a garbage collection"
         child = multiprocessing.get_context("fork").Process(target=_check_in_child, args=(x, expected[0].numpy()))
         child.start()
         child.join(60)

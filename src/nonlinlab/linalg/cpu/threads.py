@@ -46,7 +46,8 @@ def run(kernel: Callable[..., None], threads: int, *args: Any) -> None:
     callback = _Callback(work)
     _start_threads()
     numba.set_num_threads(threads)
-    _call_on_threads(ctypes.cast(callback, ctypes.c_void_p).value, threads)
+    # ctypes.cast would tie the callback into a cycle, which keeps every array alive until a collection.
+    _call_on_threads(ctypes.c_void_p.from_address(ctypes.addressof(callback)).value, threads)
     if errors:
         raise errors[0]
 

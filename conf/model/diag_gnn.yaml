@@ -1,6 +1,7 @@
 defaults: [shared/graph_network, _self_]
 
 layer: {_target_: nonlinlab.nn.DiagonalizeConv}
+adjacency: ${oc.select:data.suggests.adjacency,raw}
 bias: true
 normalisation: row # or graph, none
 eps: 1.0e-6

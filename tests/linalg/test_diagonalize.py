@@ -184,3 +184,18 @@ def test_a_gpu_batch_of_prepared_segments_matches_the_cpu():
     x, segments = torch.randn(100, 40), Segments(torch.tensor([0, 3, 60, 100]), 100)
     on_gpu = diagonalize(x.cuda(), segments.to(torch.device("cuda")))
     torch.testing.assert_close(on_gpu.cpu(), diagonalize(x, segments), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("damping", [1e-4, 0.5])
+def test_the_smooth_signs_gradient_stays_small_beside_tiny_singular_values(device, damping):
+    u, q = (torch.linalg.qr(torch.randn(rows, 6, dtype=torch.float64)).Q for rows in (20, 6))
+    x = (u * torch.tensor([1, 0.4, 0.15, 1e-2, 1e-3, 1e-4]) @ q.T).float().to(device).requires_grad_()
+    weights = torch.randn_like(x)
+    (gradient,) = torch.autograd.grad((diagonalize(x, sign="smooth", damping=damping) * weights).sum(), x)
+    assert gradient.norm() < 3 * weights.norm()
+
+
+@pytest.mark.parametrize("ptr", [[1, 3, 5], [0, 3, 4], [0, 3, 9], [0, 4, 2, 5], [0.0, 5.0], [[0, 5]], []], ids=str)
+def test_segments_refuse_a_ptr_that_does_not_cover_the_nodes(ptr):
+    with pytest.raises(ValueError, match="rise from 0 to the 5 nodes"):
+        Segments(torch.tensor(ptr), 5)

@@ -3,7 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nonlinlab.linalg import spectral_map
+from nonlinlab.linalg import Segments, spectral_map
 
 
 @given(st.lists(st.integers(1, 150), min_size=1, max_size=4), st.integers(1, 80))
@@ -38,3 +38,11 @@ def test_a_nan_stays_in_its_graph(device):
     x = torch.randn(3, 5, 4, device=device)
     x[1, 0, 0] = torch.nan
     assert spectral_map(x).isnan().flatten(1).any(1).tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("gaps", [torch.tensor([1, 1, 1, 10**12, 10**12]), Segments(torch.tensor([0, 0, 3, 3, 5]), 5)])
+def test_graphs_without_nodes_change_nothing(device, gaps):
+    x = torch.randn(5, 3, dtype=torch.float64, device=device, requires_grad=True)
+    results = [spectral_map(x, gaps.to(device)), torch.cat([spectral_map(x[:3]), spectral_map(x[3:])])]
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), x) for y in results))

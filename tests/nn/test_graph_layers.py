@@ -91,3 +91,22 @@ def test_singular_values_and_vectors_are_not_additive():
     (sa, sb, sc), (ua, ub, _) = [y.norm(dim=0) for y in outputs], [y / y.norm(dim=0) for y in outputs]
     assert (sc - sa - sb).norm() > 0.1 * sc.norm()
     assert ((ua + ub).T @ (ua + ub) - torch.eye(3)).norm() > 0.1
+
+
+def test_weights_as_the_third_argument_give_what_pyg_gives():
+    from torch_geometric.nn import GCNConv as Theirs
+
+    x, edges = torch.randn(4, 3), torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
+    ours, theirs, weights = nn.GCNConv(3, 2, activation="identity"), Theirs(3, 2), torch.tensor([2.0, 2, 5, 5])
+    theirs.lin.weight.data = ours.linear.weight.data
+    torch.testing.assert_close(ours(x, edges, weights), theirs(x, edges, weights))
+    for whole_numbers in (weights.long(), torch.arange(7)):
+        with pytest.raises(ValueError, match="edge_weight="):
+            ours(x, edges, whole_numbers)
+
+
+@pytest.mark.parametrize("layer", [nn.GINConv, nn.GCNConv])
+def test_a_network_leaves_a_layer_its_own_adjacency(layer):
+    x, edges, _ = random_graph([9], 3, torch.float32)
+    network = nn.GraphNetwork(3, 4, 2, 1, layer, per_node=True)
+    torch.testing.assert_close(network(x, edges), network.head(network.layers[0](x, edges)))

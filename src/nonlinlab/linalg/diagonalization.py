@@ -8,6 +8,7 @@ from torch.autograd.function import once_differentiable
 
 from nonlinlab.linalg import cpu, portable
 from nonlinlab.linalg.segments import Membership, Segments, graph_index, graph_sum, per_graph
+from nonlinlab.linalg.smooth_signs import smooth_signs
 
 Sign = Literal["hard", "smooth"]
 
@@ -41,7 +42,7 @@ def diagonalize(
     def apply(m: Tensor, segments: Segments) -> Tensor:
         y = _Diagonalize.apply(m, segments, damping)
         if sign == "smooth":
-            y = y * _smooth_signs(m, y, segments)
+            y = y * smooth_signs(m, y, segments, damping)
         if rank is not None and rank < y.shape[1]:
             y = torch.nn.functional.pad(y[:, :rank], (0, y.shape[1] - rank))
         return y
@@ -70,14 +71,6 @@ def stock_diagonalize(x: Tensor, batch: Membership = None) -> Tensor:
         return torch.cat([decompose(graph) for graph in m.split(sizes)])
 
     return per_graph(apply, x, batch)
-
-
-def _smooth_signs(m: Tensor, y: Tensor, segments: Segments) -> Tensor:
-    # Q's column j is Mᵀyⱼ / ‖yⱼ‖², so its sum follows from M and Y, and so does its gradient.
-    where, wide_y = (segments.index, segments.num_graphs), y.double()
-    energy = graph_sum(wide_y.square(), *where)
-    sums = graph_sum(wide_y * m.double().sum(1, keepdim=True), *where) / torch.where(energy > 0, energy, 1.0)
-    return torch.tanh(3 * sums).to(y.dtype).index_select(0, segments.index)
 
 
 class _Diagonalize(torch.autograd.Function):

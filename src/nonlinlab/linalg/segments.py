@@ -18,19 +18,26 @@ class Segments:
     synchronisation that counting the graphs needs.
     """
 
-    def __init__(self, ptr: Tensor, num_nodes: int) -> None:
-        self.ptr = ptr
+    def __init__(self, ptr: Tensor, num_nodes: int, *, check: bool = True) -> None:
+        """Checking `ptr` waits for its device, so make the segments on the CPU and move them with `to`."""
+        if check:
+            bounds = ptr.detach().cpu().numpy()
+            whole = bounds.dtype.kind == "i" and bounds.ndim == 1 and len(bounds) > 0
+            if not whole or bounds[0] != 0 or bounds[-1] != num_nodes or (bounds[1:] < bounds[:-1]).any():
+                raise ValueError(f"ptr must be integers that rise from 0 to the {num_nodes} nodes, not {bounds}")
+        self.ptr = ptr.long()
         self.num_nodes = num_nodes
         self.num_graphs = len(ptr) - 1
 
     @classmethod
     def uniform(cls, num_graphs: int, nodes_each: int, device: torch.device) -> Segments:
-        return cls(torch.arange(num_graphs + 1, device=device) * nodes_each, num_graphs * nodes_each)
+        return cls(torch.arange(num_graphs + 1, device=device) * nodes_each, num_graphs * nodes_each, check=False)
 
     @classmethod
     def from_sorted(cls, batch: Tensor) -> Segments:
-        sizes = torch.bincount(batch)
-        return cls(torch.nn.functional.pad(sizes.cumsum(0), (1, 0)), len(batch))
+        """One segment for each graph that has a node."""
+        sizes = batch.unique_consecutive(return_counts=True)[1]
+        return cls(torch.nn.functional.pad(sizes.cumsum(0), (1, 0)), len(batch), check=False)
 
     @cached_property
     def sizes(self) -> Tensor:
@@ -44,7 +51,7 @@ class Segments:
         return torch.repeat_interleave(self.sizes, output_size=self.num_nodes)
 
     def to(self, device: torch.device, non_blocking: bool = False) -> Segments:
-        return Segments(self.ptr.to(device, non_blocking=non_blocking), self.num_nodes)
+        return Segments(self.ptr.to(device, non_blocking=non_blocking), self.num_nodes, check=False)
 
 
 Membership = Tensor | Segments | None

@@ -13,6 +13,8 @@ ADJACENCIES = ("raw", "normalised", "normalized")
 def adjacency_matrix(edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int, kind: str) -> SparseMatrix:
     """A, or D^-½ (A + I) D^-½ with D the row sums of |A| + I. A self-loop is added to, never replaced."""
     sources, targets = edge_index
+    if edge_weight is not None and edge_weight.shape != sources.shape:
+        raise ValueError(f"edge_weight must be [{len(sources)}], one for each edge, not {list(edge_weight.shape)}")
     weights = torch.ones_like(sources, dtype=torch.float64) if edge_weight is None else edge_weight.double()
     if kind == "raw":
         return SparseMatrix(targets, sources, weights, num_nodes)
@@ -22,6 +24,22 @@ def adjacency_matrix(edge_index: Tensor, edge_weight: Tensor | None, num_nodes: 
     return SparseMatrix(
         torch.cat([targets, nodes]), torch.cat([sources, nodes]), torch.cat([weights, inverse_root.square()]), num_nodes
     )
+
+
+def batch_and_weights(
+    x: Tensor, edge_index: Tensor | SparseMatrix, third: Membership, edge_weight: Tensor | None
+) -> tuple[Membership, Tensor | None]:
+    """Tell what a call's third argument is. A layer that never reads `batch` would drop weights given there."""
+    if not isinstance(third, Tensor):
+        return third, edge_weight
+    if third.is_floating_point() and edge_weight is None:
+        return None, third
+    fits = third.shape == x.shape[:1] and not third.is_floating_point()
+    if fits and isinstance(edge_index, Tensor) and edge_index.shape[1] == len(x):  # whole-number weights would fit too
+        fits = torch.equal(*third[edge_index])
+    if not fits:
+        raise ValueError(f"batch must name the graph of each of the {len(x)} nodes; give weights as edge_weight=")
+    return third, edge_weight
 
 
 class GraphLayer(nn.Module):
@@ -35,9 +53,15 @@ class GraphLayer(nn.Module):
     def forward(
         self, x: Tensor, edge_index: Tensor | SparseMatrix, batch: Membership = None, edge_weight: Tensor | None = None
     ) -> Tensor:
-        """Messages flow from `edge_index[0]` to `edge_index[1]`, as in PyG. A `SparseMatrix` is used as it is."""
+        """Messages flow from `edge_index[0]` to `edge_index[1]`, as in PyG. A `SparseMatrix` is used as it is.
+
+        Floating-point numbers in the place of `batch` are the edges' weights, where PyG's `GCNConv` has them.
+        """
+        batch, edge_weight = batch_and_weights(x, edge_index, batch, edge_weight)
         if isinstance(edge_index, Tensor):
             edge_index = adjacency_matrix(edge_index, edge_weight, len(x), self.adjacency)
+        elif edge_weight is not None:
+            raise ValueError("a SparseMatrix holds its own weights, so it takes no edge_weight")
         return self.transform(x, edge_index, batch)
 
     def transform(self, x: Tensor, a: SparseMatrix, batch: Membership) -> Tensor:

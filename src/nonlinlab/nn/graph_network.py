@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from nonlinlab.linalg.segments import Membership, graph_index, graph_sum
-from nonlinlab.nn.graph_layer import ADJACENCIES, adjacency_matrix
+from nonlinlab.nn.graph_layer import ADJACENCIES, adjacency_matrix, batch_and_weights
 from nonlinlab.nn.normalisation import BatchNorm
 from nonlinlab.nn.options import one_of, require_counts
 
@@ -20,6 +20,7 @@ class GraphNetwork(nn.Module):
 
     Args:
         layer: makes a `GraphLayer` from its two widths and `layer_options`.
+        adjacency: "raw" or "normalised"; by default the layer's own.
         pooling: "root" divides the sum by the square root of the number of nodes.
         readout: the head sees the "last" layer's output, or "all": the input and every layer's output.
         head: "linear", or "mlp" with one hidden ReLU layer.
@@ -33,7 +34,7 @@ class GraphNetwork(nn.Module):
         out_channels: int,
         num_layers: int,
         layer: Callable[..., nn.Module],
-        adjacency: str = "normalised",
+        adjacency: str | None = None,
         pooling: str = "mean",
         residual: bool = False,
         norm: str = "none",
@@ -45,12 +46,13 @@ class GraphNetwork(nn.Module):
     ) -> None:
         super().__init__()
         require_counts(hidden_channels=hidden_channels, num_layers=num_layers)
-        self.adjacency = one_of("adjacency", adjacency, ADJACENCIES)
         self.pooling = one_of("pooling", pooling, _POOLINGS)
         self.readout = one_of("readout", readout, ("last", "all"))
         self.residual, self.per_node = residual, per_node
         widths = [in_channels] + [hidden_channels] * (num_layers - 1)
         self.layers = nn.ModuleList(layer(width, hidden_channels, **layer_options) for width in widths)
+        own = getattr(self.layers[0], "adjacency", "normalised")
+        self.adjacency = one_of("adjacency", own if adjacency is None else adjacency, ADJACENCIES)
         self.norms = nn.ModuleList(_NORMS[one_of("norm", norm, _NORMS)](hidden_channels) for _ in widths)
         self.dropout = nn.Dropout(dropout)
         seen = hidden_channels if readout == "last" else in_channels + num_layers * hidden_channels
@@ -64,6 +66,7 @@ class GraphNetwork(nn.Module):
         self, x: Tensor, edge_index: Tensor, batch: Membership = None, edge_weight: Tensor | None = None
     ) -> Tensor:
         """[nodes, in_channels] to [graphs, out_channels]."""
+        batch, edge_weight = batch_and_weights(x, edge_index, batch, edge_weight)
         a = adjacency_matrix(edge_index, edge_weight, len(x), self.adjacency)
         states = [x]
         for depth, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):

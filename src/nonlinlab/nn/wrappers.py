@@ -14,20 +14,31 @@ class Scaled(nn.Module):
     input_scale: Tensor
     output_shift: Tensor
     output_scale: Tensor
+    varies: Tensor
 
-    def __init__(self, network: nn.Module, **scaling: Sequence[float]) -> None:
+    def __init__(self, network: nn.Module, constants: Sequence[int] = (), **scaling: Sequence[float]) -> None:
+        """The input channels `constants` never varied in training. The network gets 1 for them, whatever they hold:
+        0 would leave a layer with no bias nothing to sum.
+        """
         super().__init__()
         self.network = network
         for name, values in scaling.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float64), persistent=False)
+        self.register_buffer("varies", torch.ones_like(self.input_scale, dtype=torch.bool), persistent=False)
+        self.varies[list(constants)] = False
+        self.has_constants = bool(constants)
         self.scales_input = any(scaling["input_shift"]) or any(s != 1 for s in scaling["input_scale"])
-        self.scales_output = any(scaling["output_shift"]) or any(s != 1 for s in scaling["output_scale"])
+        self.shifts_output = any(scaling["output_shift"])
+        self.scales_output = self.shifts_output or any(s != 1 for s in scaling["output_scale"])
 
     def forward(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         real = next(self.network.parameters()).dtype
-        given = torch.promote_types(real, x.real.dtype)
-        if self.scales_input:  # in float64, so that a large offset costs no digits
+        # Scaling is in float64, and a shifted output stays in it, so that a large offset costs no digits.
+        given = torch.float64 if self.shifts_output else torch.promote_types(real, x.real.dtype)
+        if self.scales_input:
             x = (x - self.input_shift) / self.input_scale
+        if self.has_constants:
+            x = x.where(self.varies, 1)
         y = self.network(x.to(real.to_complex() if x.is_complex() else real), *args, **kwargs)
         if self.scales_output:
             y = y * self.output_scale + self.output_shift

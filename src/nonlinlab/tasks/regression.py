@@ -26,7 +26,7 @@ class _Regression(Task):
                 "power": _squares(self._deviation(target)).sum(),
                 "entries": self._entries(batch),
             }
-        return {"loss": (squares / scale.square()).sum() / self._loss_terms(batch), **totals}
+        return {"loss": self._loss(squares / scale.square(), batch), **totals}
 
     def finish(self, means: dict[str, float]) -> dict[str, float]:
         return {
@@ -43,8 +43,8 @@ class _Regression(Task):
     def _entries(self, batch: Batch) -> Tensor:
         return torch.full((), target_of(batch).numel(), device=batch.x.device)
 
-    def _loss_terms(self, batch: Batch) -> int:
-        return self.spec.out_channels
+    def _loss(self, squares: Tensor, batch: Batch) -> Tensor:
+        return squares.sum() / self.spec.out_channels
 
     def _reference(self, name: str, answers: Iterable[tuple[Tensor, Batch]]) -> dict[str, float]:
         return {f"{name}/{key}": value for key, value in self.score(answers).items() if key != "loss"}
@@ -80,8 +80,9 @@ class ForceRegression(_Regression):
     def _entries(self, batch: Batch) -> Tensor:
         return 3 * (batch.context["numbers"] > 0).sum()
 
-    def _loss_terms(self, batch: Batch) -> int:
-        return 3 * batch.x.shape[1]
+    def _loss(self, squares: Tensor, batch: Batch) -> Tensor:
+        """Each frame's mean over its own atoms, however far it is padded."""
+        return (squares.sum((1, 2)) / (3 * (batch.context["numbers"] > 0).sum(1))).sum()
 
     def references(self, train: Iterable[Batch], test: Iterable[Batch]) -> dict[str, float]:
         return self._reference("zero", ((torch.zeros_like(batch.x), batch) for batch in test))

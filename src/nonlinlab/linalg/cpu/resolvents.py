@@ -57,6 +57,8 @@ def _forward(
     m, spare, r = scratch(3, max(CHUNK, width), width)
     for g in range(*share(ptr, width, worker, workers)):
         start, nodes = ptr[g], ptr[g + 1] - ptr[g]
+        if nodes == 0:
+            continue
         order = min(nodes, width)
         gram(r, x, start, nodes, 1.0, m, spare)
         trace = 0.0
@@ -114,6 +116,8 @@ def _backward(
     m, z, r, p, spare = scratch(5, max(CHUNK, width), width)
     for g in range(*share(ptr, width, worker, workers)):
         start, nodes = ptr[g], ptr[g + 1] - ptr[g]
+        if nodes == 0:
+            continue
         wide, order = nodes < width, min(nodes, width)
         step = width if wide else CHUNK
         read(r, inverses, start, order, order, 1.0)

@@ -57,6 +57,18 @@ def train(tmp_path):
 
 
 @pytest.fixture
+def inspect(capsys):
+    """The lines that `nonlinlab inspect` prints, by their titles."""
+
+    def run(*words):
+        capsys.readouterr()
+        assert main(["inspect", *map(str, words)]) == 0
+        return {line[:10].strip().lower(): line[10:] for line in capsys.readouterr().out.splitlines()}
+
+    return run
+
+
+@pytest.fixture
 def refusal(capsys):
     """The message of a command that must exit with 2."""
 

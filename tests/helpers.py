@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -8,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+
+from nonlinlab.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
@@ -95,3 +98,32 @@ def write_tables(folder, tables, **options):
     for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False, **options)
     return folder
+
+
+def path_tables(count=12, **columns):
+    """A path of nodes, as the two tables of `data=nodes`."""
+    nodes = {"id": range(count), "size": np.sin(np.arange(count)).round(3), "label": list("ab" * (count // 2))}
+    edges = {"source": range(count - 1), "target": range(1, count)}
+    return {"nodes": pd.DataFrame(nodes | columns), "edges": pd.DataFrame(edges)}
+
+
+def water_frames(count, properties="forces:R:3", comment="", seed=0, scale=1.0):
+    """Extended XYZ, in which the k-th property after the positions is k in every entry."""
+    rng, text = np.random.default_rng(seed), ""
+    for _ in range(count):
+        text += f"3\nProperties=species:S:1:pos:R:3:{properties} {comment}\n"
+        for element, position in zip("OHH", scale * (0.8 * np.eye(3) + rng.normal(0, 0.05, (3, 3))), strict=True):
+            values = [*position, *np.repeat(1.0 + np.arange(properties.count(":R:")), 3)]
+            text += element + "".join(f" {value:.6f}" for value in values) + "\n"
+    return text
+
+
+def predict(run, source, output, *words):
+    assert main(["predict", f"run={run}", f"input={source}", f"output={output}", *words]) == 0
+    return pd.read_csv(output) if output.suffix == ".csv" else dict(np.load(output))
+
+
+def evaluate(folder, *overrides):
+    output = folder.path / "scores.json"
+    assert main(["evaluate", f"run={folder.path}", f"output={output}", "overwrite=true", *overrides]) == 0
+    return json.loads(output.read_text())

@@ -18,9 +18,9 @@ def read_offline(run_dir, *words):
 class Server(ThreadingHTTPServer):
     daemon_threads = True
 
-    def __init__(self, silent):
+    def __init__(self, silent, stalled):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.silent, self.closing = silent, threading.Event()
+        self.silent, self.stalled, self.closing = silent, stalled, threading.Event()
         self.runs, self.history, self.exit_codes, self.views = {}, [], [], []
         self.environment = {
             "WANDB_BASE_URL": f"http://127.0.0.1:{self.server_port}",
@@ -35,7 +35,9 @@ class Server(ThreadingHTTPServer):
         project = {"name": "nonlinlab", "entity": {"name": "team"}}
         match re.search(r"(?:query|mutation)\s+(\w+)", query)[1]:
             case "UpsertBucket":
-                self.runs.setdefault(variables.get("name") or variables["id"], {}).update(variables)
+                self.runs.setdefault(variables.get("name") or variables["id"], {}).update(
+                    {key: value for key, value in variables.items() if value is not None}
+                )
                 name = variables.get("name") or variables["id"]
                 return {"upsertBucket": {"bucket": {"id": name, "name": name, "project": project}}}
             case "CreateRunFiles":
@@ -62,6 +64,8 @@ class Handler(BaseHTTPRequestHandler):
         body, reply = json.loads(gzip.decompress(raw) if self.headers["Content-Encoding"] == "gzip" else raw), {}
         if self.path == "/graphql":
             reply = {"data": self.server.answer(body["query"], body.get("variables") or {})}
+        elif self.server.stalled:
+            self.server.closing.wait(120)
         else:
             self.server.history += map(
                 json.loads, body.get("files", {}).get("wandb-history.jsonl", {}).get("content", [])
@@ -84,8 +88,9 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def wandb_server(silent=False):
-    with Server(silent) as server:
+def wandb_server(silent=False, stalled=False):
+    """A silent server answers nothing. A stalled one starts a run, and then takes none of its data."""
+    with Server(silent, stalled) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield server

@@ -1,5 +1,6 @@
-defaults: [shared/files, _self_]
+defaults: [shared/files, shared/labels, _self_]
 
 _target_: nonlinlab.data.read_vectors
 kind: vectors
-task: auto # for y of one number a sample: or classification, regression
+ignore: []
+columns: {x: null, y: null, id: null, split: null, train: null, val: null, test: null} # each role's array

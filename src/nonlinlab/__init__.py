@@ -1,6 +1,7 @@
 """SVD graph layers and unitary-equivariant networks, with the means to train and compare them."""
 
 import importlib
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +17,14 @@ def load(run_dir: str | Path, trust: bool = False) -> "torch_nn.Module":
     Its `spec` describes the input channels and the outputs. A run that names code from outside nonlinlab loads
     only with `trust=True`.
     """
-    from nonlinlab.training.checkpoints import load_trained
+    from nonlinlab.training.trained import load_trained, refuse_unknown_input
 
-    return load_trained(Path(run_dir), trust).model
+    trained = load_trained(Path(run_dir).expanduser(), trust)
+    if trained.caveat:
+        warnings.warn(trained.caveat, stacklevel=2)
+    if trained.spec.weighted or trained.spec.species:
+        trained.model.register_forward_pre_hook(refuse_unknown_input, with_kwargs=True)
+    return trained.model
 
 
 def __getattr__(name: str) -> Any:

@@ -44,6 +44,19 @@ def test_one_large_graph_gets_its_own_network_defaults():
         ("monitor=val/mae", "val/loss, val/accuracy"),
         ("model.pooling=median", "pooling must be one of"),
         ("+model.depth=3", "depth"),
+        ("+patiense=3", "no key patiense. Did you mean patience?"),
+        ("+stability.evry=3", "Did you mean stability.every?"),
+        ("+logger.projekt=a", "Did you mean logger.project?"),
+        ("+model._targt_=a", "no key model._targt_"),
+        ("+data.num_trian=3", "num_trian"),
+        ("test=flase", "test must be true or false"),
+        ("model=equivariant_mlp model.cutoff=2", "model.cutoff=2 has no effect with model.activation=sigmoid"),
+        ("model=equivariant_mlp model.activation=softsign model.kappa_init=1", "no effect"),
+        ("model.svd=none model.rank=2", "model.rank=2 has no effect with model.svd=none"),
+        ("model=gin +model.layer.adjacency=normalised", "no effect with model.adjacency=raw"),
+        ("data=nodes data.path=. model.pooling=max", "no effect with data=nodes"),
+        ("trainer.gradient_clip_algorithm=value", "no effect with trainer.gradient_clip_val=null"),
+        ("parameter_budget=1000 model.hidden_channels=8", "parameter_budget=null"),
         ("+trainer.max_epoch=3", "max_epoch"),
         ("model.hidden_channels=10000000", "GB of memory"),
         ("data.num_train=100000000000", "GB of memory"),
@@ -64,6 +77,18 @@ def test_values_survive_the_override_grammar():
     values = {"name": "a, 'b' [é]", "patience": None, "optimizer.lr": 1e-05, "test": False}
     config = amend(Composer().compose([]), as_overrides(values), Composer())
     assert (config["name"], config["patience"], config["optimizer"]["lr"], config["test"]) == tuple(values.values())
+
+
+def test_a_key_of_ones_own_may_serve_others():
+    config = Composer().compose(["+width=8", "model.hidden_channels=${width}"])
+    assert config["model"]["hidden_channels"] == 8 and "width" not in config
+
+
+def test_another_option_of_a_group_keeps_what_it_does_not_set():
+    words = ["trainer.max_epochs=7", "+trainer.max_steps=9", "trainer.devices=2", "optimizer.lr=0.3"]
+    config = amend(Composer().compose(words), ["trainer=cpu", "scheduler=cosine", "optimizer=sgd"], Composer())
+    assert config == Composer().compose([*words[:2], words[3], "trainer=cpu", "scheduler=cosine", "optimizer=sgd"])
+    assert amend(config, ["trainer.max_epochs=20"], Composer())["scheduler"]["T_max"] == 20
 
 
 def test_only_shipped_targets_are_trusted():

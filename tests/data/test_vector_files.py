@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from helpers import water_frames
 
 from nonlinlab.data import read_molecules, read_vectors
 from nonlinlab.data.splits import choose_split
@@ -62,3 +63,38 @@ def test_wrong_extxyz_is_explained(tmp_path, text, message):
     (tmp_path / "m.xyz").write_text(text)
     with pytest.raises(UserError, match=message):
         read_molecules(tmp_path / "m.xyz")
+
+
+def test_reference_forces_win_and_other_names_can_be_given(tmp_path, refusal):
+    path = tmp_path / "m.xyz"
+    path.write_text(water_frames(12, "forces:R:3:REF_forces:R:3"))
+    assert (read_molecules(path).forces == 2).all() and read_molecules(path).reading.unused == ["forces"]
+    path.write_text(water_frames(12, "dipoles:R:3:dft:R:3"))
+    assert "has: dipoles, dft" in refusal("inspect", "data=molecules", f"data.path={path}")
+    assert (read_molecules(path, columns={"forces": "dft"}).forces == 2).all()
+    path.write_text(water_frames(12).replace("Properties=species:S:1:pos:R:3:forces:R:3", "-76.4"))
+    assert "lacks Properties=" in refusal("inspect", "data=molecules", f"data.path={path}")
+
+
+def test_isolated_atoms_are_in_no_part_and_frames_may_mark_theirs(tmp_path, inspect):
+    frames = [water_frames(count, comment=f"split={part}", seed=count) for part, count in (("train", 9), ("test", 3))]
+    (tmp_path / "m.xyz").write_text("1\nenergy=-13.6\nC 0 0 0\n" + "".join(frames))
+    lines = inspect("data=molecules", f"data.path={tmp_path / 'm.xyz'}")
+    assert lines["split"].startswith("8 train, 1 val, 3 test, 1 in no part") and lines["features"].endswith("H, O")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "scale", "message"),
+    [
+        ({"cell": np.eye(3)}, 1, "has cell, but periodic"),
+        ({"cell": np.eye(3), "pbc": [True] * 3}, 1, "has pbc, but periodic"),
+        ({"r_unit": "Bohr"}, 1, "r_unit is 'Bohr'"),
+        ({}, 100, "no two atoms are within 5 Å"),
+        ({"cell": np.eye(3), "pbc": [False] * 3, "r_unit": b"Ang"}, 1, None),
+    ],
+)
+def test_an_npz_files_cell_and_units_are_heeded(tmp_path, refusal, inspect, arrays, scale, message):
+    positions = scale * (np.eye(3) + np.random.default_rng(0).normal(0, 0.05, (12, 3, 3)))
+    np.savez(tmp_path / "m.npz", z=[8, 1, 1], R=positions, F=positions, **arrays)
+    words = ["data=molecules", f"data.path={tmp_path / 'm.npz'}"]
+    assert message in refusal("inspect", *words) if message else inspect(*words)["samples"] == "12 frames of 3 atoms"

@@ -8,7 +8,9 @@ from helpers import FEW, finish, molecule_tables, start, wait_until, write_table
 from plugins import sabotage
 
 from nonlinlab.cli import main
+from nonlinlab.errors import UserError
 from nonlinlab.runs import RunFolder
+from nonlinlab.studies.same_data import SameData
 
 SHORT = ["logger=none", "trainer.max_epochs=3", "trainer.accelerator=cpu"]
 
@@ -106,3 +108,41 @@ def test_two_machines_share_a_search_that_prunes_and_ends_with_a_runnable_config
     assert confirmation.summary()["seed"] == 1 and "Importance" in (tmp_path / "a/report.html").read_text()
     assert main(["train", "-cp", str(tmp_path / "a"), "-cn", "best", "seed=1", f"output_dir={tmp_path / 'again'}"]) == 0
     assert RunFolder(tmp_path / "again").summary()["test/loss"] == confirmation.summary()["test/loss"]
+
+
+@pytest.mark.parametrize("command", ["compare models=[gcn] seeds=1", "sweep sweep=gcn trials=1 confirm_seeds=1"])
+def test_a_study_goes_on_only_with_the_same_data(tmp_path, refusal, command):
+    tables, study = molecule_tables(), tmp_path / "why? 100%/study"
+    words = [*command.split(), "data=graphs", f"data.path={write_tables(tmp_path / 'data', tables)}", *SHORT]
+    words += ["workers=1", f"output_dir={study}"]
+    assert main(words) == 0
+    assert (study / "optuna.db").exists() == (words[0] == "sweep") and len(list(tmp_path.iterdir())) == 2
+    write_tables(tmp_path / "data", tables, sep=";")
+    assert main(words) == 0
+    tables["graphs"].loc[0, "label"] = "toxic"
+    write_tables(tmp_path / "data", tables)
+    for again in (words, [words[0], f"resume={study}"]):
+        assert "has changed since the run" in refusal(*again)
+
+
+def test_data_that_changes_under_a_running_study_stops_it(tmp_path):
+    config, watch = {"dataset": "d", "data": {"_target_": "nonlinlab.data.read_graphs", "fold": 0}}, SameData()
+    watch.check(config, {"data/fingerprint": "a0", "data/contents": "a"}, tmp_path / "first")
+    config["data"]["fold"] = 1
+    with pytest.raises(UserError, match=r"changed between the runs .*first and .*second"):
+        watch.check(config, {"data/fingerprint": "b1", "data/contents": "b"}, tmp_path / "second")
+
+
+def test_a_shared_study_takes_no_trials_of_another_search(tmp_path, refusal):
+    words = ["sweep", "sweep=gcn", f"storage=sqlite:///{tmp_path / 'shared.db'}", "trials=1", "confirm_seeds=1"]
+    words += ["space={scheduler:{choices:[cosine]}}", "workers=1", *SHORT, *FEW]
+    assert main([*words, f"output_dir={tmp_path / 'first'}"]) == 0
+    assert RunFolder(tmp_path / "first/runs/trial0").config()["scheduler"]["T_max"] == 3
+    for change, part in (("data.num_nodes=5", "data"), ("trainer.max_epochs=4", "settings")):
+        assert f"differs in its {part}" in refusal(*words, change, f"output_dir={tmp_path / 'second'}")
+
+
+def test_a_comparison_in_which_every_run_diverges_names_no_best_model(tmp_path, capsys):
+    words = ["models=[gcn,gin]", "seeds=2", "optimizer.lr=1e30", "workers=1", *SHORT, *FEW]
+    assert main(["compare", *words, f"output_dir={tmp_path}"]) == 3
+    assert "No model is best: every one diverged." in capsys.readouterr().out

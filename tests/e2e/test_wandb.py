@@ -36,8 +36,18 @@ def test_without_a_login_the_run_is_offline_and_holds_the_folders_values(tmp_pat
 def test_with_a_login_the_run_is_online_with_its_true_exit_code(tmp_path, home):
     folder = RunFolder(tmp_path / "run")
     with wandb_server() as server:
-        finish(start(*SHORT, sabotage("nan"), f"output_dir={folder.path}", **home | server.environment), 3)
+        finish(
+            start(
+                *SHORT,
+                sabotage("nan"),
+                "logger.tags=baseline",
+                f"output_dir={folder.path}",
+                **home | server.environment,
+            ),
+            3,
+        )
     assert list(server.runs) == [folder.summary()["run_id"]] and server.exit_codes == [3]
+    assert server.runs[folder.summary()["run_id"]]["tags"] == ["baseline"]
     assert server.history[0]["val/loss"] == folder.metrics()[0]["val/loss"]
 
 
@@ -47,6 +57,15 @@ def test_a_server_that_never_answers_does_not_hang_the_run(tmp_path, home):
             start(*SHORT, "logger.timeout=1", f"output_dir={tmp_path / 'run'}", **home | server.environment)
         )
     assert "W&B is offline" in output
+
+
+def test_a_stalled_upload_is_announced_with_the_command_that_finishes_it(tmp_path, home):
+    with wandb_server(stalled=True) as server:
+        output = finish(
+            start(*SHORT, "logger.timeout=2", f"output_dir={tmp_path / 'run'}", **home | server.environment)
+        )
+    (record,) = tmp_path.glob("run/wandb/run-*")
+    assert server.history == [] and f"incomplete. To finish it: wandb sync {record}" in output
 
 
 def test_the_dashboard_is_created_once_and_then_updated(home):

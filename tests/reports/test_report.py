@@ -1,10 +1,14 @@
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from helpers import FEW, lacking
 from playwright.sync_api import sync_playwright
 
 from nonlinlab.cli import main
+from nonlinlab.reports.analysis import analyse
+from nonlinlab.reports.export import export_figures
 from nonlinlab.runs import RunFolder
 
 HOSTILE = "</script><img src=x onerror=alert(1)> $a_b$ & <a href='//x'>y</a>"
@@ -63,3 +67,56 @@ def test_figures_and_tables_export_for_a_paper(runs):
 
 def test_a_folder_with_no_runs_is_refused(tmp_path, refusal):
     assert "holds no runs" in refusal("report", tmp_path)
+
+
+def test_a_report_replaces_only_a_report(runs, refusal):
+    assert main(["report", str(runs)]) == main(["report", str(runs)]) == 0
+    (runs / "thesis.html").write_text("<p>Mine</p>")
+    assert "overwrite=true" in refusal("report", runs, f"output={runs / 'thesis.html'}")
+
+
+def test_only_replicates_are_pooled(train, tmp_path):
+    def data(name, seed):
+        x = np.random.default_rng(seed).normal(size=(20, 3, 1))
+        (tmp_path / name).mkdir(exist_ok=True)
+        np.savez(tmp_path / name / "train.npz", x=x, y=x)
+        return ["model=mlp", "data=vectors", f"data.path={tmp_path / name / 'train.npz'}"]
+
+    for number, (folder, draw, words) in enumerate(
+        [
+            ("a", 0, ""),
+            ("a", 0, "seed=1 data.seed=1 threads=1"),
+            ("a", 0, "optimizer.lr=0.5"),
+            ("b", 1, ""),
+            ("b", 2, ""),
+        ]
+    ):
+        train(*data(folder, draw), *words.split(), name=f"runs/{number}")
+    assert {section.dataset: section.table["runs"].to_dict() for section in analyse(tmp_path / "runs").sections} == {
+        "train (a/train.npz)": {"mlp (optimizer.lr=0.01)": 2, "mlp (optimizer.lr=0.5)": 1},
+        "train (b/train.npz, version 2)": {"mlp": 1},
+        "train (b/train.npz, version 3)": {"mlp": 1},
+    }
+
+
+def test_a_diverged_run_is_never_the_smoothest(runs):
+    for seed, status in enumerate(("diverged", "finished")):
+        folder = RunFolder(runs / f"a{seed}")
+        folder.write_summary(folder.summary() | {"status": status, "stability/loss_roughness": 0.0})
+        folder = RunFolder(runs / f"b{seed}")
+        folder.write_summary(folder.summary() | {"name": "rough", "stability/loss_roughness": 0.5})
+    text = analyse(runs).sections[0].stability_verdict
+    assert text.startswith("rough has") and "spectral_gnn diverged" in text
+
+
+def test_exports_of_data_sets_in_any_script_are_kept_apart(runs):
+    names = ["данные", "数据", "a/b", "A B"]
+    for name, run in zip(names, ("a0", "a1", "b0", "b1"), strict=True):
+        folder = RunFolder(runs / run)
+        folder.write_summary(folder.summary() | {"dataset": name, "name": "[x]<"})
+    analysis = analyse(runs)
+    sections = [replace(s, charts={"": s.charts["Learning curves"][:1]}) for s in analysis.sections[:4]]
+    export_figures(replace(analysis, sections=sections), runs / "figures")
+    tables = sorted(runs.glob("figures/*-scores.tex"))
+    assert [path.name[:-11] for path in tables] == ["A_B_2", "a_b", "данные", "数据"]
+    assert len(list(runs.glob("figures/*.pdf"))) == 4 and "\n{[}x{]}\\textless{} &" in tables[0].read_text()

@@ -48,3 +48,14 @@ def test_verdicts_and_claims():
     kinds = [{"below": "bad"}, {"above": "bad"}, {"below": "twin"}, {"near": "twin", "margin": 1}, {"at_least": 3}]
     claims = judge([{"text": "", "metric": "test/loss", "of": "good"} | kind for kind in kinds], table)
     assert [claim.verdict for claim in claims] == ["Holds", "Does not hold", "Not shown", "Holds", "Does not hold"]
+
+
+def test_failing_on_the_hard_folds_wins_nothing():
+    hardness = np.r_[np.zeros(5), np.full(5, 10)][:, None] + np.random.default_rng(0).normal(0, 0.01, (2, 10, 1))
+    lucky = np.where(np.arange(10)[:, None] < 5, hardness[0] + 1, np.nan)
+    lone = np.where(np.arange(10)[:, None] == 0, 5.0, np.nan)
+    paired = Paired(runs({"lucky": lucky, "steady": hardness[1], "lone": lone}), "test/loss")
+    text = verdict(paired, "test/loss")
+    assert text.startswith("steady leads") and "clearly better than lucky" in text
+    assert "too few runs with lone for a test" in text and "no clear difference" not in text
+    assert paired.differences(["steady", "lone"])["clear"].isna().all()

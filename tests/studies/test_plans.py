@@ -35,6 +35,12 @@ def test_lists_multiply_the_variants_and_all_share_the_first_ones_data():
         ("compare models=[gcn] trainer=ddp_cpu", "one device"),
         ("compare models=[gcn] seeds=10000000000", "100,000 runs"),
         ("sweep sweep=gcn objective=test/accuracy", "test split never guides"),
+        ("compare model=equivariant_mlp model.activation=relu,tanh model.cutoff=2", "no effect"),
+        ("compare models=[gcn] +patiense=2", "no key patiense"),
+        ("compare models=[gcn] test=false", "sets test"),
+        ("compare models=[gcn] trials=2 candidates=[seed]", "not both"),
+        ("sweep sweep=gcn monitor=val/accuracy", "objective=val/accuracy"),
+        ("sweep sweep=gcn space={data.seed:{low:0,high:3}}", "cannot vary data.seed"),
         ("sweep model=gcn", "Name a search space"),
     ],
 )
@@ -76,6 +82,11 @@ def test_the_exported_sweep_runs_with_the_agents_own_formatting(tmp_path, monkey
     assert "val/accuracy" in folder.summary() and folder.summary()["run_id"] == "given"
     assert main([*arguments, "optimizer.lr=1e30", f"output_dir={tmp_path / 'bad'}"]) == 0
     assert RunFolder(tmp_path / "bad").summary()["status"] == "diverged"
+
+
+def test_a_shared_setting_may_be_meant_for_one_variant():
+    words = ["model=equivariant_mlp", "model.activation=tanh,threshold", "model.cutoff=2"]
+    assert len(plan_comparison(Composer(), words, {})["entries"]) == 2
 
 
 def test_a_storage_password_is_not_repeated():

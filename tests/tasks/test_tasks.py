@@ -50,3 +50,11 @@ def test_wmmse_keeps_the_power_limit_and_never_loses_to_zero_forcing():
     w = wmmse(h, 0.1)
     torch.testing.assert_close(torch.linalg.matrix_norm(w), torch.ones(50, dtype=torch.float64))
     assert (sum_rate(h, w, 0.1) >= sum_rate(h, regularised_zero_forcing(h, 0.1), 0.1)).all()
+
+
+def test_the_force_loss_does_not_depend_on_padding():
+    task, forces = task_for(Spec("molecules", "forces", 1, 1, output_scale=[2.0])), torch.randn(1, 3, 3)
+    for padding in (0, 20):
+        target, numbers = torch.nn.functional.pad(forces, (0, 0, 0, padding)), torch.tensor([[1] * 3 + [0] * padding])
+        scores = task.score([(0 * target, Batch(target, {"numbers": numbers}, target, 1))])
+        assert scores["loss"] == pytest.approx(float(forces.square().mean()) / 4)

@@ -1,26 +1,13 @@
-import json
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import FEW, molecule_tables, write_tables
+from helpers import FEW, evaluate, molecule_tables, predict, write_tables
 
 import nonlinlab
-from nonlinlab.cli import main
 from nonlinlab.errors import UserError
-
-
-def predict(run, source, output):
-    assert main(["predict", f"run={run}", f"input={source}", f"output={output}"]) == 0
-    return pd.read_csv(output) if output.suffix == ".csv" else dict(np.load(output))
-
-
-def evaluate(folder, *overrides):
-    output = folder.path / f"scores{len(list(folder.path.iterdir()))}.json"
-    assert main(["evaluate", f"run={folder.path}", f"output={output}", *overrides]) == 0
-    return json.loads(output.read_text())
 
 
 def test_a_moved_run_predicts_a_subset_as_it_does_the_whole(train, tmp_path, refusal):
@@ -32,12 +19,6 @@ def test_a_moved_run_predicts_a_subset_as_it_does_the_whole(train, tmp_path, ref
     assert list(whole) == ["id", "prediction", "probability_safe", "probability_toxic"]
     assert list(whole["id"]) == list(tables["graphs"]["graph_id"])
     assert ((whole["probability_toxic"] > 0.5) == (whole["prediction"] == "toxic")).all()
-    scores = evaluate(
-        folder, f"data.path={write_tables(tmp_path / 'more', molecule_tables(24) | {'graphs': tables['graphs'][::-1]})}"
-    )
-    assert (
-        scores["samples"] == 24 and scores["test/accuracy"] == (whole["prediction"] == tables["graphs"]["label"]).mean()
-    )
 
     moved = shutil.move(folder.path, tmp_path / "elsewhere")
     shutil.rmtree(data)
@@ -109,7 +90,7 @@ def test_a_checkpoint_cannot_run_code_and_a_newer_one_is_refused(train, tmp_path
     for change, message in [
         ({"config": named}, "os.mkdir"),
         ({"spec": tmp_path}, "plain data"),
-        ({"format_version": 2}, "version 2"),
+        ({"format_version": 3}, "version 3"),
     ]:
         torch.save(checkpoint | change, folder.best_path)
         with pytest.raises(UserError, match=message):

@@ -60,3 +60,18 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(train, monkeypatch):
         assert main(["train", f"resume={folder.path}", "trainer.max_epochs=4"]) == 1
     assert main(["train", f"resume={folder.path}"]) == 0
     assert_same_run(folder, train("trainer.max_epochs=4", *FEW))
+
+
+def test_another_trainer_keeps_the_stored_limits(train, refusal):
+    folder = train("+trainer.accumulate_grad_batches=2", *FEW)
+    assert main(["train", f"resume={folder.path}", "trainer=cpu"]) == 0
+    assert_same_run(folder, train("+trainer.accumulate_grad_batches=2", *FEW))
+    assert "no key logger.colour" in refusal("train", f"resume={folder.path}", "+logger.colour=red")
+    assert "new run only" in refusal("train", f"resume={folder.path}", "debug=anomaly")
+
+
+def test_a_run_that_used_up_its_time_is_scored_without_training_again(train):
+    folder = train("trainer.max_epochs=100000", "+trainer.max_time={milliseconds:300}", "test=false", *FEW)
+    before = folder.metrics()
+    assert main(["train", f"resume={folder.path}", "test=true"]) == 0
+    assert len(folder.metrics()) == len(before) and "test/loss" in folder.summary()

@@ -3,10 +3,13 @@ import math
 
 import pytest
 import torch
-from helpers import FEW, ROOT, assert_same_run, untimed, weights
+from helpers import FEW, ROOT, assert_same_run, evaluate, untimed, weights
 from plugins import sabotage
 
+import nonlinlab
 from nonlinlab.cli import main
+from nonlinlab.data import synthetic_graphs
+from nonlinlab.runs import RunFolder
 
 OPTIONS = [
     f"{group}={path.stem}"
@@ -135,4 +138,27 @@ def test_a_users_own_model_is_one_file_and_one_yaml_and_loads_only_when_trusted(
 
 def test_a_pyg_data_set_plugs_in(train):
     words = ["+data.dataset={_target_:torch_geometric.datasets.KarateClub}", "data=nodes", "model=gcn"]
-    assert train(*words).summary()["data/train_size"] == 28
+    summary = train(*words).summary()  # its one mask marks four nodes for training
+    assert [summary[f"data/{part}_size"] for part in ("train", "val", "test")] == [3, 1, 30]
+
+
+@pytest.mark.parametrize("interval", ["3", "0.5"])
+def test_the_validation_loss_is_that_of_the_saved_weights(train, interval):
+    folder = train(f"+trainer.val_check_interval={interval}", "data.batch_size=8", "optimizer.lr=0.05", *FEW)
+    model, data = nonlinlab.load(folder.path), synthetic_graphs(33, 9, 9)
+    batch = data.encode(model.spec)(data.split.val)
+    loss = torch.nn.functional.cross_entropy(batch.through(model).detach(), batch.target)
+    assert folder.summary()["val/loss"] == pytest.approx(float(loss), rel=1e-5)
+
+
+@pytest.mark.parametrize("limit", ["check_val_every_n_epoch=5", "limit_val_batches=0", "max_steps=1"])
+def test_a_run_without_validation_keeps_its_last_weights(train, limit):
+    folder = train(f"+trainer.{limit}", *FEW)
+    torch.testing.assert_close(weights(folder.best_path), weights(folder.last_path), rtol=0, atol=0)
+    assert evaluate(folder)["test/loss"] == pytest.approx(folder.summary()["test/loss"])
+
+
+def test_a_stored_schedule_follows_a_new_length(train, tmp_path):
+    words = ["-cp", str(train("scheduler=cosine", *FEW).path), "-cn", "config", "trainer.max_epochs=4"]
+    assert main(["train", *words, f"output_dir={tmp_path / 'again'}"]) == 0
+    assert_same_run(RunFolder(tmp_path / "again"), train("scheduler=cosine", "trainer.max_epochs=4", *FEW))

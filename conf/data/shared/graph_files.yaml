@@ -1,10 +1,12 @@
 # @package data
-defaults: [files, _self_]
+defaults: [files, labels, _self_]
 
 kind: graphs
 dataset: null # in place of path: a PyG data set, by its _target_
-task: auto # or classification, regression
-label: null # the label column's name, or a list of them
 directed: null # by default edge tables are undirected, and matrices are as stored
 categorical: [] # columns of numbers that are really categories
 ignore: [] # columns to leave out
+keep: [] # columns that are features, though they look like row numbers, names or the label
+columns: # the column or array for a role, where it has none of the usual names
+  {graph: null, node: null, source: null, target: null, weight: null, label: null, adjacency: null, x: null, y: null,
+   id: null, split: null, train: null, val: null, test: null}

@@ -11,8 +11,9 @@ from nonlinlab.errors import UserError
 # Each command's job, and an example of its arguments.
 _COMMANDS = {
     "train": ("train one model, or with -m a grid", "model=diag_gnn data=graphs data.path=DIR | resume=DIR"),
+    "inspect": ("say what would be read, and train nothing", "data=graphs data.path=DIR"),
     "evaluate": ("score a trained model, also on other data", "run=DIR [data.path=OTHER] [output=FILE.json]"),
-    "predict": ("write predictions for unlabelled data", "run=DIR input=PATH output=FILE"),
+    "predict": ("write predictions for unlabelled data", "run=DIR input=PATH output=FILE [overwrite=true]"),
     "compare": ("compare models over seeds and folds", "models=[diag_gnn,gcn] seeds=5 folds=10 | resume=DIR"),
     "sweep": ("search hyperparameters with Optuna", "sweep=diag_gnn trials=50 [export=FILE.yaml] | resume=DIR"),
     "report": ("write an HTML page for a run, grid, comparison or sweep", "DIR [export=true] [metric=test/loss]"),
@@ -53,7 +54,7 @@ def _parser(command: str, conf_dir: Path | None) -> argparse.ArgumentParser:
     )
     parser.add_argument("overrides", nargs="*", metavar="key=value")
     parser.set_defaults(config_path=conf_dir, config_name="train", config_dir=None)
-    if command in ("train", "evaluate", "compare", "sweep"):
+    if command in ("train", "inspect", "evaluate", "compare", "sweep"):
         parser.add_argument("-cd", "--config-dir", type=Path, help="a folder with your own model/, data/, … configs")
     if command == "train":
         parser.add_argument("-m", "--multirun", action="store_true", help="run every combination of key=a,b,c")

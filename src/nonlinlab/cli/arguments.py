@@ -12,7 +12,7 @@ from nonlinlab.errors import UserError
 
 
 def composer_for(arguments: Namespace) -> Composer:
-    folders = [arguments.config_path or CONF_DIR, arguments.config_dir]
+    folders = [folder and folder.expanduser() for folder in (arguments.config_path or CONF_DIR, arguments.config_dir)]
     if absent := [folder for folder in folders if folder and not folder.is_dir()]:
         raise UserError(f"The config folder {absent[0]} does not exist.")
     return Composer(folders[0].resolve(), arguments.config_name, folders[1] and folders[1].resolve())
@@ -22,7 +22,8 @@ def _with_literal_path(word: str) -> str:
     """Hydra would take the commas, brackets or accents in a file's name for syntax."""
     key, _, value = word.partition("=")
     is_path = key in ("data.path", "data.test_path", "data.split", "folds") and not value.isdigit()
-    return f"{key}={literal(value)}" if is_path and value and os.path.exists(value) else word  # noqa: PTH110
+    is_literal = value.startswith("~") or os.path.exists(value)  # noqa: PTH110
+    return f"{key}={literal(value)}" if is_path and is_literal else word
 
 
 class Words:

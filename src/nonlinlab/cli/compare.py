@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from nonlinlab.cli.arguments import Words, composer_for
-from nonlinlab.cli.studies import command_line, interrupted, own_settings, print_analysis
+from nonlinlab.cli.studies import command_line, exit_code_of, interrupted, own_settings, print_analysis
 from nonlinlab.config.composition import key_of
 from nonlinlab.runs.files import new_output_dir
 from nonlinlab.studies.comparison import run_comparison
@@ -37,4 +37,4 @@ def run(arguments: Namespace) -> int:
         return interrupted("compare", folder)
     print_analysis(analysis)
     print(f"\nReport: {folder / 'report.html'}")
-    return int((analysis.runs["status"] == "failed").any())
+    return exit_code_of(analysis)

@@ -10,7 +10,8 @@ from rich.table import Table
 from nonlinlab.runs import Summary
 
 _SHOWN = (
-    "status", "error", "epochs", "best_epoch", "parameters", "samples", "val/loss", "test/", "reference/",
+    "status", "error", "note", "epochs", "best_epoch", "parameters", "samples", "left_out", "seen_in_training",
+    "val/loss", "test/", "unseen/", "unchecked/", "reference/",
     "stability/loss_roughness", "stability/grad_norm_max", "stability/symmetry_error",
 )  # fmt: skip
 

@@ -5,32 +5,41 @@ from argparse import Namespace
 
 from nonlinlab.cli.arguments import Words, composer_for
 from nonlinlab.cli.display import print_summary
+from nonlinlab.cli.trained_runs import files_of, open_run
 from nonlinlab.config import amend, require_trusted
+from nonlinlab.config.amendment import with_current_keys
 from nonlinlab.config.composition import key_of
-from nonlinlab.config.validation import locate_files
+from nonlinlab.config.validation import checked_data
 from nonlinlab.errors import UserError
-from nonlinlab.runs.files import write_atomically
+from nonlinlab.runs.folder import json_safe
+from nonlinlab.runs.outputs import require_free, write_output
+from nonlinlab.runs.status import what_was_read
 
 
 def run(arguments: Namespace) -> int:
     words = Words(arguments.overrides)
-    run_dir, output, trust = words.required_path("run"), words.path("output"), words.flag("trust")
+    run_dir, output = words.required_path("run"), words.path("output")
+    trust, overwrite = words.flag("trust"), words.flag("overwrite")
     if other := [word for word in words.rest if key_of(word).split(".")[0] != "data"]:
         raise UserError(f"evaluate changes only the data, so it does not take {other[0]}.")
-    if output and output.exists():
-        raise UserError(f"{output} already exists.")
-    from nonlinlab.training.checkpoints import load_trained
-    from nonlinlab.training.inference import evaluate
+    if output and output.suffix.lower() != ".json":
+        raise UserError("output must end in .json.")
+    from nonlinlab.training.evaluation import evaluate
 
-    trained = load_trained(run_dir, trust)
-    config = trained.config
-    if any(key_of(word) == "data.path" for word in words.rest) and config["data"].get("test_path"):
-        config = config | {"data": config["data"] | {"test_path": None}}  # or the old test file would be scored
-    amended = amend(config, words.rest, composer_for(arguments))
-    if not trust and amended["choices"]["data"] == config["choices"]["data"]:
-        require_trusted(config["data"])
-    scores = evaluate(trained, locate_files(amended["data"]))
+    trained = open_run(run_dir, words.rest, trust)
+    stored, given = with_current_keys(trained.config["data"]), {key_of(w).removeprefix("data.") for w in words.rest}
+    # With other data, the run's own test file or data set would otherwise be scored.
+    replaced = {"path": ("test_path", "dataset"), "dataset": ("path",)}
+    section = stored | {key: None for name in given for key in replaced.get(name, ()) if key in stored}
+    amended = amend(trained.config | {"data": section}, words.rest, composer_for(arguments))
+    if not trust and amended["choices"]["data"] == trained.config["choices"]["data"]:
+        require_trusted(section)
+    section = checked_data(amended["data"])
+    if output:
+        require_free(output, overwrite, [run_dir, *files_of(stored, section)])
+    scores = evaluate(trained, section, given)
+    print(what_was_read(scores))
     print_summary(scores)
     if output:
-        write_atomically(output, json.dumps(scores, indent=1) + "\n")
+        write_output(output, json.dumps(json_safe(scores), indent=1) + "\n")
     return 0

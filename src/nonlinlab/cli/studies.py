@@ -34,6 +34,13 @@ def interrupted(command: str, folder: Path) -> int:
     return 128 + (signals.received() or 2)
 
 
+def exit_code_of(analysis: "Analysis") -> int:
+    """1 if a run failed, and 3 if on some data set every run diverged."""
+    statuses = analysis.runs["status"]
+    all_diverged = (statuses == "diverged").groupby(analysis.runs["dataset"]).all().any()
+    return 1 if (statuses == "failed").any() else 3 if all_diverged else 0
+
+
 def print_analysis(analysis: "Analysis") -> None:
     from nonlinlab.reports.tables import readable, readable_differences
 

@@ -8,7 +8,7 @@ import yaml
 
 from nonlinlab.cli.arguments import Words, composer_for
 from nonlinlab.cli.display import print_table
-from nonlinlab.cli.studies import command_line, interrupted, own_settings, print_analysis
+from nonlinlab.cli.studies import command_line, exit_code_of, interrupted, own_settings, print_analysis
 from nonlinlab.config.validation import require_whole_number
 from nonlinlab.errors import UserError
 from nonlinlab.runs.files import new_output_dir, write_atomically
@@ -33,6 +33,8 @@ def run(arguments: Namespace) -> int:
         given = own_settings(words, DEFAULTS)
         plan = plan_sweep(composer, words.rest, given)
         if export:
+            if storage:
+                raise UserError("An exported search is kept by W&B, so it takes no storage.")
             overlay = ["--config-dir", str(composer.overlay)] if composer.overlay else []
             return _export(plan, [*overlay, *words.rest], export)
         plan["command"] = without_password(command_line("sweep", arguments))
@@ -53,7 +55,7 @@ def run(arguments: Namespace) -> int:
     print_analysis(analysis)
     print(f"\nReport: {folder / 'report.html'}")
     print(f"To train the best config: nonlinlab train --config-path {shlex.quote(str(folder))} --config-name best")
-    return 0
+    return exit_code_of(analysis)
 
 
 def _export(plan: Plan, arguments: list[str], path: Path) -> int:

@@ -8,7 +8,10 @@ import yaml
 
 from nonlinlab.cli.arguments import Words, composer_for
 from nonlinlab.cli.display import print_summary, print_table
-from nonlinlab.config import Composer, validate
+from nonlinlab.config import Composer, Config, validate
+from nonlinlab.config.amendment import follow_max_epochs
+from nonlinlab.config.composition import keys_of
+from nonlinlab.config.ignored import refuse_ignored
 from nonlinlab.errors import UserError
 from nonlinlab.runs import RunFolder
 from nonlinlab.runs.files import new_output_dir
@@ -29,8 +32,8 @@ def run(arguments: Namespace) -> int:
         config = launch.resumed_config(RunFolder(resume), words.rest, composer, trust)
     else:
         composed = composer.compose(words.rest)
-        config = composed if arguments.cfg else validate(composed)
-        output_dir = output_dir or (composed["output_dir"] and Path(composed["output_dir"]).absolute())
+        config = composed if arguments.cfg else _new_config(composer, composed, keys_of(words.rest))
+        output_dir = output_dir or (composed["output_dir"] and Path(composed["output_dir"]).expanduser().absolute())
     if arguments.cfg:
         print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
         return 0
@@ -45,6 +48,15 @@ def run(arguments: Namespace) -> int:
     print(f"Run folder: {folder.path}")
     # A sweep agent gives up after a few failures, and a diverged trial is a result.
     return 0 if summary["status"] == "diverged" and under_sweep_agent() else exit_code(summary)
+
+
+def _new_config(composer: Composer, composed: Config, given: set[str]) -> Config:
+    config, is_stored = validate(composed), composer.name.removesuffix(".yaml") in ("config", "best")
+    if is_stored and "trainer.max_epochs" in given:
+        follow_max_epochs(config, composer.compose([])["trainer"]["max_epochs"], given)
+    if not under_sweep_agent():  # which draws every key of its space, whether or not the others leave it an effect
+        refuse_ignored(config, given, only=is_stored)
+    return config
 
 
 def _grid(composer: Composer, overrides: list[str], folder: Path) -> int:

@@ -1,6 +1,5 @@
 """From command-line overrides to a config, through Hydra."""
 
-import copy
 import difflib
 import json
 import os
@@ -9,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -88,13 +88,25 @@ class Composer:
 def _plain(composed: DictConfig, choices: Any) -> Config:
     own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
     config: Any = OmegaConf.to_container(own, resolve=True)
+    # A key of the user's own that other values refer to has done its work.
+    unresolved = str(OmegaConf.to_container(own))
+    for key in config.keys() - top_level_keys():
+        if re.search(rf"\$\{{(\w[\w.]*:)?{re.escape(key)}\b", unresolved):
+            del config[key]
     config.get("data", {}).pop("suggests", None)  # the model has taken what it wants
     return {"choices": {group: choices[group] for group in GROUPS if choices.get(group)}} | config
 
 
-def unknown_key(key: str, config: Config) -> str:
+@cache
+def top_level_keys() -> frozenset[str]:
+    """The top-level keys of a run's config."""
+    return frozenset([*yaml.safe_load((CONF_DIR / "train.yaml").read_bytes()), *GROUPS, "compare", "choices"])
+
+
+def unknown_key(key: str, config: Config, may_add: bool = True) -> str:
     close = difflib.get_close_matches(key, [*flatten(config), *GROUPS], 1)
-    return f"There is no key {key}. " + (f"Did you mean {close[0]}?" if close else f"To add it, write +{key}=….")
+    advice = f" Did you mean {close[0]}?" if close else f" To add it, write +{key}=…." * may_add
+    return f"There is no key {key}.{advice}"
 
 
 def parse(overrides: Sequence[str]) -> list[Override]:
@@ -111,6 +123,10 @@ def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
 
 
+def keys_of(overrides: Sequence[str]) -> set[str]:
+    return set(map(key_of, overrides))
+
+
 def literal(value: Any) -> str:
     """A value in Hydra's override grammar; a string stays a string, whatever it holds."""
     if isinstance(value, str):
@@ -122,25 +138,3 @@ def literal(value: Any) -> str:
 
 def as_overrides(values: Config) -> list[str]:
     return [f"{key}={value if key in GROUPS else literal(value)}" for key, value in flatten(values).items()]
-
-
-def amend(stored: Config, overrides: Sequence[str], composer: Composer) -> Config:
-    """A stored config with overrides applied. No interpolation in it is ever resolved."""
-    config = copy.deepcopy(stored)
-    for override in sorted(parse(overrides), key=lambda override: override.key_or_group not in GROUPS):
-        key, value = override.key_or_group, override.value()
-        if override.is_sweep_override():
-            raise UserError(f"{override.input_line} gives several values; for a list write [a,b].")
-        if key in GROUPS:
-            if config["choices"].get(key) != value:
-                config["choices"][key] = value
-                config[key] = composer.compose([f"{key}={value}"]).get(key)
-            continue
-        *parents, leaf = key.split(".")
-        node = config
-        for parent in parents:
-            node = node.get(parent) if isinstance(node, dict) else None  # type: ignore[assignment]
-        if not isinstance(node, dict) or (leaf not in node and not (override.is_add() or override.is_force_add())):
-            raise UserError(unknown_key(key, stored))
-        node[leaf] = value
-    return config

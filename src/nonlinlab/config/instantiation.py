@@ -4,7 +4,7 @@ import inspect
 import pkgutil
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache, partial
 from typing import Any
 
@@ -17,19 +17,27 @@ def instantiate(section: Config, label: str, *args: Any, **facts: Any) -> Any:
 
     Hydra's own function would resolve `${...}` in a stored config, which may be someone else's.
     """
-    if section.get("_target_") not in _shipped_targets() and "" not in sys.path:
-        sys.path.append("")  # the user's own module, in the current folder
-    try:
-        target = pkgutil.resolve_name(section["_target_"])
-    except (ImportError, AttributeError, ValueError, KeyError) as error:
-        raise UserError(f"{label}._target_ cannot be imported: {error}") from None
+    target = _target(section, label)
     options = {key: resolve(value, f"{label}.{key}") for key, value in section.items() if not key.startswith("_")}
-    wanted = inspect.signature(target).parameters if facts else {}
+    wanted = parameters_of(section, label) if facts else ()
     call = partial(target, *args, **{name: fact for name, fact in facts.items() if name in wanted} | options)
     try:
         return call if section.get("_partial_") else call()
     except (TypeError, ValueError) as error:
         raise UserError(f"{label}: {error}") from None
+
+
+def parameters_of(section: Config, label: str) -> Collection[str]:
+    return inspect.signature(_target(section, label)).parameters
+
+
+def _target(section: Config, label: str) -> Any:
+    if section.get("_target_") not in _shipped_targets() and "" not in sys.path:
+        sys.path.append("")  # the user's own module, in the current folder
+    try:
+        return pkgutil.resolve_name(section["_target_"])
+    except (ImportError, AttributeError, ValueError, KeyError) as error:
+        raise UserError(f"{label}._target_ cannot be imported: {error}") from None
 
 
 def resolve(value: Any, label: str) -> Any:
@@ -43,9 +51,10 @@ def resolve(value: Any, label: str) -> Any:
     return {key: resolve(item, f"{label}.{key}") for key, item in value.items()}
 
 
-def require_trusted(stored: Any) -> None:
-    """Refuse a stored config that names any code but that of nonlinlab's own configs."""
-    if foreign := [target for target in _targets(stored) if target not in _shipped_targets()]:
+def require_trusted(stored: Any, also: Any = None) -> None:
+    """Refuse a stored config that names any code but that of nonlinlab's own configs, or of the config `also`."""
+    trusted = _shipped_targets().union(_targets(also))
+    if foreign := [target for target in _targets(stored) if target not in trusted]:
         raise UserError(f"This run would execute {foreign[0]}. If you trust where it came from, add trust=true.")
 
 

@@ -25,6 +25,10 @@ _WHOLE_NUMBERS = {
     "trainer.max_epochs": (1, False),
 }
 _NUMBERS = ("checkpoint_seconds", "optimizer.lr", "optimizer.weight_decay", "model.dropout")
+_FLAGS = (
+    "test", "data.standardise", "data.resplit", "logger.log_model", "model.bias", "model.residual", "model.augment",
+    "model.match_parameters",
+)  # fmt: skip
 _PRECISIONS = ("32", "32-true", "64", "64-true", "bf16-mixed", "16-mixed")
 _OWN_TRAINER_KEYS = ("logger", "enable_checkpointing", "use_distributed_sampler", "inference_mode", "plugins")
 
@@ -49,7 +53,7 @@ def validate(given: Config) -> Config:
         raise UserError(f"trainer.{own[0]} is set by nonlinlab, and cannot be changed.")
     if not str(config["monitor"]).startswith("val/"):
         raise UserError(f"monitor must be a validation score such as val/loss, not {config['monitor']}.")
-    data = config["data"] = locate_files(config["data"])
+    data = config["data"] = checked_data(config["data"])
     config["name"] = str(config["name"] or choices["model"])
     config["dataset"] = str(config["dataset"] or (Path(data["path"]).stem if data.get("path") else choices["data"]))
     return config | {"output_dir": None, "resume": None, "trust": False}
@@ -60,13 +64,17 @@ def _check_value(key: str, value: Any) -> None:
         raise UserError(f"{key} is required.")
     if key in _WHOLE_NUMBERS and not (value is None and _WHOLE_NUMBERS[key][1]):
         require_whole_number(key, value, _WHOLE_NUMBERS[key][0])
+    if key in _FLAGS and value not in (True, False, None):
+        raise UserError(f"{key} must be true or false, not {value!r}.")
     if key in _NUMBERS and not (type(value) in (int, float) and 0 <= value < math.inf):
         raise UserError(f"{key} must be a number of at least 0, not {value!r}.")
 
 
-def locate_files(section: Config) -> Config:
+def checked_data(section: Config) -> Config:
     """The data section with absolute paths, so that a run resumes from any directory."""
     data = dict(section)
+    for key, value in flatten(data, "data.").items():
+        _check_value(key, value)
     if "path" in data and data["path"] in (None, "???") and data.get("dataset") is None:
         raise UserError("data.path is required: the file or folder that holds the data.")
     for key in ("path", "test_path", "split"):

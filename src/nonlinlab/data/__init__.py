@@ -4,7 +4,7 @@ from nonlinlab.data.dataset import Batch, Dataset, Spec, Split
 from nonlinlab.data.generators import beamforming, lennard_jones, projection, synthetic_graphs
 from nonlinlab.data.graph_files import read_graphs, read_nodes
 from nonlinlab.data.graphs import Graphs
-from nonlinlab.data.molecules import read_molecules
+from nonlinlab.data.molecule_files import read_molecules
 from nonlinlab.data.targets import Labels
 from nonlinlab.data.vectors import Vectors, read_vectors
 

@@ -6,13 +6,18 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nonlinlab.data.bounds import Bounds, Measured
+from nonlinlab.data.options import Reading
 from nonlinlab.data.targets import Labels
+
+EDGE_WEIGHT = "an edge's weight"  # its name among a spec's bounds
 
 
 class Split(NamedTuple):
@@ -40,6 +45,14 @@ class Spec:
     is_complex: bool = False
     species: list[int] = field(default_factory=list)
     noise_power: float = 0.0
+    constants: list[int] = field(default_factory=list)  # input channels that never varied in training
+    left_out: dict[str, str] = field(default_factory=dict)  # columns that are no features, each with what it holds
+    bounds: Bounds = field(default_factory=dict)
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the training graphs had weights other than 1."""
+        return self.bounds.get(EDGE_WEIGHT, [1, 1]) != [1, 1]
 
 
 @dataclass(frozen=True)
@@ -77,16 +90,22 @@ class Dataset(ABC):
     domain: str
     ids: np.ndarray
     labels: Labels | None = None
-    split: Split | None = None  # one that comes with the data
+    split: Split | list[Split] | None = None  # one or several that come with the data
+    reading: Reading
     generated = False  # each fold of generated data is a fresh draw
     single_batch = False  # all samples share one forward pass
 
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def unlabelled(self) -> np.ndarray:
+        """Whether each sample is marked as having no target, which keeps it out of every split."""
+        return self.labels.unlabelled if self.labels else np.zeros(len(self), bool)
+
     @abstractmethod
-    def describe(self, train: np.ndarray) -> Spec:
-        """The spec, with scaling fitted on the samples `train` alone."""
+    def describe(self, train: np.ndarray, used: np.ndarray | None = None) -> Spec:
+        """The spec, with scaling fitted on the samples `train` alone. `used` are those of all parts of the split."""
 
     @abstractmethod
     def encode(self, spec: Spec, with_targets: bool = True) -> Collate:
@@ -96,17 +115,36 @@ class Dataset(ABC):
     def contents(self) -> Iterable[np.ndarray | None]:
         """The arrays that identify the samples."""
 
+    @abstractmethod
+    def signatures(self, spec: Spec) -> np.ndarray:
+        """[views, samples, 4]: what `signatures.among` knows the samples by."""
+
+    @abstractmethod
+    def measured(self, spec: Spec) -> list[Measured]:
+        """The quantities by which input is far from a model's training data."""
+
+    @abstractmethod
+    def overview(self, spec: Spec) -> dict[str, str]:
+        """A line on the `samples`, and one on their `features`."""
+
     def scoring_spec(self, trained: Spec) -> Spec:
         """A trained model's spec, with whatever of this data's own bears on its scores."""
         return trained
 
     def fingerprint(self, split: Iterable[np.ndarray] = ()) -> str:
-        digest = hashlib.sha256()
-        for part in (*self.contents(), *(self.labels.contents() if self.labels else ()), *split):
-            if part is not None:
-                digest.update(str(part.shape).encode())
-                digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
-        return digest.hexdigest()[:16]
+        return _digested(self._digest.copy(), split).hexdigest()[:16]
+
+    @cached_property
+    def _digest(self) -> Any:
+        return _digested(hashlib.sha256(), (*self.contents(), *(self.labels.contents() if self.labels else ())))
+
+
+def _digested(digest: Any, parts: Iterable[np.ndarray | None]) -> Any:
+    for part in parts:
+        if part is not None:
+            digest.update(str(part.shape).encode())
+            digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+    return digest
 
 
 def gather(array: np.ndarray | None, indices: np.ndarray) -> Tensor | None:

@@ -4,33 +4,33 @@ from pathlib import Path
 
 import numpy as np
 
-from nonlinlab.data.arrays import Arrays
-from nonlinlab.data.columns import Column
-from nonlinlab.data.graph_options import GraphOptions
+from nonlinlab.data import node_features
+from nonlinlab.data.arrays import Arrays, open_npz
 from nonlinlab.data.graphs import Graphs
 from nonlinlab.data.limits import require_memory
-from nonlinlab.data.splits import from_column
-from nonlinlab.data.targets import Labels
+from nonlinlab.data.marks import read_split
+from nonlinlab.data.options import Options
 from nonlinlab.errors import UserError
 
 
-def read(path: Path, options: GraphOptions) -> Graphs:
-    arrays = Arrays(path)
-    compressed = options.per_node and "adj_indptr" in arrays.keys
-    sizes, edges, weights, x = _compressed(arrays) if compressed else _dense(arrays, options.per_node)
-    count = int(sizes[0]) if options.per_node else len(sizes)
-    y, ids, split = (arrays.for_each(count, *names) for names in (("y", "labels"), ("ids", "id"), ("split",)))
+def read(path: Path, options: Options, per_node: bool) -> Graphs:
+    arrays = open_npz(path, options)
+    compressed = per_node and "adj_indptr" in arrays.names
+    sizes, edges, weights, x = _compressed(arrays) if compressed else _dense(arrays, per_node)
+    count = int(sizes[0]) if per_node else len(sizes)
+    x = x if x is None or x.dtype == np.float32 else x.astype(np.float64)
     return Graphs(
         sizes,
         edges,
-        ids=np.arange(count) if ids is None else ids,
-        labels=None if y is None else Labels.of(y, str(path), options.task),
-        weights=weights,
-        numeric=x if x is None or x.dtype == np.float32 else x.astype(np.float64),
-        split=None if split is None else from_column(Column.of(split, str(path), "split")),
+        ids=arrays.ids(count),
+        labels=arrays.labels(arrays.targets(count, "y", "labels")),
+        weights=None if options.says("ignore", "weight") else weights,
+        **node_features.from_matrix(x, str(path), "X", options),
+        split=read_split(arrays, count),
         directed=options.is_directed(not compressed),
-        per_node=options.per_node,
+        per_node=per_node,
         source=str(path),
+        reading=options.close(path, arrays.unused()),
     )
 
 
@@ -46,17 +46,17 @@ def unpad(a: np.ndarray, x: np.ndarray | None, sizes: np.ndarray) -> Parts:
 
 
 def _dense(arrays: Arrays, per_node: bool) -> Parts:
-    a, x = arrays.require("A"), arrays.get("X")
+    a, x = arrays.require("adjacency", "A"), arrays.get("x", "X")
     if per_node:
         a, x = arrays.check("A", a, "nodes", "nodes")[None], None if x is None else x[None]
     arrays.check("A", a, "graphs", "nodes", a.shape[1] if a.ndim == 3 else "nodes")
     if x is not None:
         arrays.check("X", x, *a.shape[:2], "features")
-    sizes = arrays.get("num_nodes")
+    sizes = arrays.get(None, "num_nodes")
     if sizes is None:
         sizes = np.full(len(a), a.shape[1])
     elif not np.isin(arrays.check("num_nodes", sizes, len(a)), range(1, a.shape[1] + 1)).all():
-        raise UserError(f"{arrays.path}: num_nodes must hold whole numbers from 1 to {a.shape[1]}.")
+        raise UserError(f"{arrays.source}: num_nodes must hold whole numbers from 1 to {a.shape[1]}.")
     return unpad(a, x, sizes.astype(np.int64))
 
 
@@ -65,21 +65,23 @@ def _compressed(arrays: Arrays) -> Parts:
     from scipy.sparse import coo_array, csr_array
 
     def matrix(prefix: str) -> coo_array:
-        data, indices, indptr, shape = (arrays.require(f"{prefix}_{p}") for p in ("data", "indices", "indptr", "shape"))
+        data, indices, indptr, shape = (
+            arrays.require(None, f"{prefix}_{p}") for p in ("data", "indices", "indptr", "shape")
+        )
         try:
             result = csr_array((arrays.check(f"{prefix}_data", data, "entries"), indices, indptr), tuple(shape))
             result.check_format()
         except (ValueError, TypeError) as error:
-            raise UserError(f"{arrays.path}: the {prefix} arrays are not a CSR matrix: {error}") from None
+            raise UserError(f"{arrays.source}: the {prefix} arrays are not a CSR matrix: {error}") from None
         return result.tocoo()
 
-    a, x = matrix("adj"), arrays.get("attr_matrix")
-    if "attr_indptr" in arrays.keys:
+    a, x = matrix("adj"), arrays.get("x", "attr_matrix")
+    if "attr_indptr" in arrays.names:
         features = matrix("attr")
-        require_memory(16.0 * features.shape[0] * features.shape[1], f"The node features of {arrays.path}")
+        require_memory(16.0 * features.shape[0] * features.shape[1], f"The node features of {arrays.source}")
         x = features.toarray()
     if a.shape[0] != a.shape[1]:
-        raise UserError(f"{arrays.path}: the adjacency matrix must be square, not {list(a.shape)}.")
+        raise UserError(f"{arrays.source}: the adjacency matrix must be square, not {list(a.shape)}.")
     if x is not None:
         arrays.check("attr", x, a.shape[0], "features")
     return np.array(a.shape[:1]), np.stack([a.col, a.row]), a.data.astype(np.float64), x

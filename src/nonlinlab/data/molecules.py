@@ -1,20 +1,21 @@
-"""Frames of atoms with their forces, from extxyz or MD17-style npz."""
+"""Frames of atoms with their forces."""
 
-import io
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import torch
+from ase.data import chemical_symbols
 
-from nonlinlab.data.arrays import Arrays
+from nonlinlab.data import signatures
+from nonlinlab.data.bounds import Measured
 from nonlinlab.data.dataset import Batch, Collate, Dataset, Spec, Split
-from nonlinlab.data.limits import MOST_ATOMS, require_memory
-from nonlinlab.data.splits import consecutive
-from nonlinlab.data.tables import read_text
+from nonlinlab.data.options import Reading
 from nonlinlab.errors import UserError
-from nonlinlab.nn.force_field import DIMENSION, environment_channels
+from nonlinlab.nn.force_field import CUTOFF, DIMENSION, environment_channels
+
+_SHORTEST = "the shortest distance between two atoms"
 
 
 @dataclass
@@ -23,20 +24,32 @@ class Molecules(Dataset):
 
     numbers: np.ndarray  # [frames, atoms]
     positions: np.ndarray  # [frames, atoms, 3]
-    forces: np.ndarray | None
-    source: str
-    split: Split | None = None
+    forces: np.ndarray  # NaN in a frame that has none
+    files: list[tuple[str, int]]  # the data's, then any of test frames, each with its number of frames
+    no_forces: str  # what to say of a frame that has none
+    split: Split | list[Split] | None = None
+    reading: Reading = field(default_factory=Reading)
     domain = "molecules"
 
     def __post_init__(self) -> None:
-        self.ids = np.arange(len(self.numbers))
+        self.ids, self.sizes = np.arange(len(self.numbers)), (self.numbers > 0).sum(1)
+        self.lacks_forces = np.isnan(self.forces).any((1, 2))
+
+    @property
+    def unlabelled(self) -> np.ndarray:
+        """An isolated atom without forces is there for its energy."""
+        return self.lacks_forces & (self.sizes == 1)
 
     def contents(self) -> Iterator[np.ndarray | None]:
         yield from (self.numbers, self.positions, self.forces)
 
-    def describe(self, train: np.ndarray) -> Spec:
-        species = np.unique(self.numbers[self.numbers > 0]).tolist()
-        size = np.sqrt(np.square(self._require_forces()[train][self.numbers[train] > 0]).mean())
+    def describe(self, train: np.ndarray, used: np.ndarray | None = None) -> Spec:
+        self._require_forces()
+        numbers = self.numbers[~self.unlabelled if used is None else used]
+        if not (self.shortest_distances[train] < CUTOFF).any():
+            raise UserError(f"{self.files[0][0]}: no two atoms are within {CUTOFF:g} Å. Positions must be in Å.")
+        species = np.unique(numbers[numbers > 0]).tolist()
+        size = np.sqrt(np.square(self.forces[train][self.numbers[train] > 0]).mean())
         return Spec(
             domain=self.domain,
             target="forces",
@@ -48,90 +61,59 @@ class Molecules(Dataset):
         )
 
     def encode(self, spec: Spec, with_targets: bool = True) -> Collate:
-        if unseen := sorted(set(np.unique(self.numbers).tolist()) - {0, *spec.species}):
-            raise UserError(
-                f"{self.source}: atomic number {unseen[0]} was not seen in training, which had {spec.species}."
-            )
-        forces = self._require_forces() if with_targets else None
-        present = (self.numbers > 0)[..., None]
-        # Centred in float64, a molecule far from the origin keeps its digits in float32.
-        centred = self.positions - (self.positions * present).sum(1, keepdims=True) / present.sum(1, keepdims=True)
+        if with_targets:
+            self._require_forces()
+        unseen = ~np.isin(self.numbers, [0, *spec.species]) & ~(with_targets & self.unlabelled[:, None])
+        if unseen.any():
+            frame, atom = np.argwhere(unseen)[0]
+            raise UserError(f"{self.place(frame)}: {unseen_element(self.numbers[frame, atom], spec.species)}")
 
         def collate(indices: np.ndarray) -> Batch:
-            target = None if forces is None else torch.from_numpy(forces[indices])
+            target = torch.from_numpy(self.forces[indices]) if with_targets else None
             context = {"numbers": torch.from_numpy(self.numbers[indices])}
-            return Batch(torch.from_numpy(centred[indices]), context, target, len(indices))
+            return Batch(torch.from_numpy(self._centred[indices]), context, target, len(indices))
 
         return collate
 
-    def _require_forces(self) -> np.ndarray:
-        if self.forces is None:
-            raise UserError(f"{self.source} lacks forces: an array F in npz, or a forces column in every extxyz frame.")
-        return self.forces
+    @cached_property
+    def _centred(self) -> np.ndarray:
+        """Centred in float64, a molecule far from the origin keeps its digits in float32."""
+        present = (self.numbers > 0)[..., None]
+        return self.positions - (self.positions * present).sum(1, keepdims=True) / self.sizes[:, None, None]
+
+    def _require_forces(self) -> None:
+        if (wrong := self.lacks_forces & ~self.unlabelled).any():
+            raise UserError(f"{self.place(wrong.argmax())}: {self.no_forces}")
+
+    def place(self, frame: int | np.intp) -> str:
+        (path, count), (last, _) = self.files[0], self.files[-1]
+        return f"{path}, frame {frame + 1}" if frame < count else f"{last}, frame {frame - count + 1}"
+
+    def signatures(self, spec: Spec | None = None) -> np.ndarray:
+        """From each atom's element and distance from the centre, so that a frame that was moved is the same."""
+        present = self.numbers > 0
+        atoms = np.column_stack([self.numbers[present], np.linalg.norm(self._centred[present], axis=1)])
+        return signatures.pooled(signatures.embed(atoms), self.sizes)[None]
+
+    @cached_property
+    def shortest_distances(self) -> np.ndarray:
+        """NaN for a single atom."""
+        positions = np.where((self.numbers > 0)[..., None], self.positions, np.nan)
+        shortest = np.full(len(self), np.nan)
+        for atom in range(1, positions.shape[1]):
+            squares = np.square(positions[:, :atom] - positions[:, atom, None]).sum(2)
+            shortest = np.fmin(shortest, np.fmin.reduce(squares, 1))
+        return np.sqrt(shortest)
+
+    def measured(self, spec: Spec | None = None) -> list[Measured]:
+        # Bohr, the nearest other unit, makes distances 1.9 times as large.
+        return [Measured([_SHORTEST], self.shortest_distances[:, None], self.place, (1.5, 1.5), " Is it in Å?")]
+
+    def overview(self, spec: Spec) -> dict[str, str]:
+        sizes = " to ".join(map(str, sorted({self.sizes.min(), self.sizes.max()})))
+        elements = ", ".join(chemical_symbols[number] for number in spec.species)
+        return {"samples": f"{len(self):,} frames of {sizes} atoms", "features": f"positions in Å; elements {elements}"}
 
 
-Frames = list[tuple[np.ndarray, np.ndarray, np.ndarray | None]]
-
-
-def read_molecules(path: str, test_path: str | None = None) -> Molecules:
-    """With `test_path`, that file is the test split and `path` gives the training and validation frames."""
-    frames = _frames(Path(path))
-    split = None
-    if test_path is not None:
-        held_out = _frames(Path(test_path))
-        frames, split = frames + held_out, consecutive(len(frames), 0, len(held_out))
-    sizes = np.array([len(numbers) for numbers, _, _ in frames])
-    if not 1 <= sizes.min() <= sizes.max() <= MOST_ATOMS:
-        raise UserError(f"{path}: frames have {sizes.min()} to {sizes.max()} atoms; the limits are 1 and {MOST_ATOMS}.")
-    require_memory(200.0 * len(frames) * sizes.max(), f"The frames of {path}")
-    present = np.arange(sizes.max()) < sizes[:, None]
-
-    def padded(parts: tuple[np.ndarray, ...], dtype: type) -> np.ndarray:
-        out = np.zeros((*present.shape, *parts[0].shape[1:]), dtype)
-        out[present] = np.concatenate(parts)
-        return out
-
-    numbers, positions, forces = zip(*frames, strict=True)
-    known = None if any(part is None for part in forces) else padded(forces, np.float64)
-    source = path if test_path is None else f"{path} or {test_path}"
-    return Molecules(padded(numbers, np.int64), padded(positions, np.float64), known, source, split)
-
-
-def _frames(path: Path) -> Frames:
-    if not path.is_file():
-        raise UserError(f"{path} is not a file.")
-    return _npz(Arrays(path)) if path.suffix.lower() == ".npz" else _extxyz(path)
-
-
-def _npz(arrays: Arrays) -> Frames:
-    positions = arrays.check("R", arrays.require("R", "coords", "positions"), "frames", "atoms", 3)
-    numbers, forces = arrays.require("z", "nuclear_charges", "numbers"), arrays.get("F", "forces")
-    arrays.check("z", numbers, *positions.shape[2 - min(numbers.ndim, 2) : 2])
-    if not np.isin(numbers, range(119)).all() or not np.all(numbers.max(-1) > 0):
-        raise UserError(f"{arrays.path}: z must hold atomic numbers.")
-    known = [None] * len(positions) if forces is None else arrays.check("F", forces, *positions.shape)
-    return list(zip(np.broadcast_to(numbers, positions.shape[:2]), positions, known, strict=True))
-
-
-def _extxyz(path: Path) -> Frames:
-    from ase.io.extxyz import read_extxyz
-
-    stream = io.StringIO(read_text(path).strip() + "\n")
-    try:
-        images = list(read_extxyz(stream, index=slice(None)))
-    except (ValueError, OSError, LookupError, RuntimeError) as error:
-        raise UserError(f"{path} cannot be read as extended XYZ: {error}") from None
-    # ASE takes an empty line for the end of the file, and says nothing.
-    lines = sum(len(atoms) + 2 for atoms in images)
-    if not images or lines < stream.getvalue().count("\n"):
-        raise UserError(f"{path}, line {lines + 1}: expected the number of atoms in a frame.")
-    frames: Frames = []
-    for number, atoms in enumerate(images, 1):
-        columns = {key.lower(): value for key, value in (atoms.arrays | getattr(atoms.calc, "results", {})).items()}
-        forces = next((columns[key] for key in ("forces", "force", "ref_forces") if key in columns), None)
-        if atoms.pbc.any():
-            raise UserError(f"{path}, frame {number}: periodic boundaries are not supported.")
-        if not np.isfinite(atoms.positions).all() or (forces is not None and not np.isfinite(forces).all()):
-            raise UserError(f"{path}, frame {number}: a position or force is NaN or infinite.")
-        frames.append((atoms.numbers, atoms.positions, forces))
-    return frames
+def unseen_element(number: int, species: list[int]) -> str:
+    return f"atomic number {number} was not seen in training, which had {species}."

@@ -5,72 +5,90 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
-from nonlinlab.data.dataset import Split
-from nonlinlab.data.graph_options import GraphOptions
+from nonlinlab.data import node_features
+from nonlinlab.data.arrays import Arrays
 from nonlinlab.data.graphs import Graphs
-from nonlinlab.data.targets import Labels
+from nonlinlab.data.marks import read_split
+from nonlinlab.data.options import Options
+from nonlinlab.data.texts import Folder
 from nonlinlab.errors import UserError
 
+_PICKLES = ("x", "tx", "allx", "y", "ty", "ally", "graph")
 
-def convert(dataset: Any, options: GraphOptions, source: str = "the PyG data set") -> Graphs:
+
+def convert(dataset: Any, options: Options, per_node: bool, source: str = "the PyG data set") -> Graphs:
     """From any sequence of PyG `Data`."""
     graphs = list(dataset)
-    if not graphs or (options.per_node and len(graphs) > 1):
+    if not graphs or (per_node and len(graphs) > 1):
         raise UserError(
-            f"{source} has {len(graphs)} graphs, which data={'nodes' if options.per_node else 'graphs'} cannot use."
+            f"{source} has {len(graphs)} graphs, which data={'nodes' if per_node else 'graphs'} cannot use."
         )
 
-    def joined(name: str) -> np.ndarray | None:
-        if getattr(graphs[0], name, None) is None:
-            return None
-        values = np.concatenate([np.atleast_1d(getattr(graph, name).detach().numpy()) for graph in graphs])
-        if name != "y" and not np.isfinite(values).all():
-            raise UserError(
-                f"{source}: {name} is NaN or infinite in row {np.argwhere(~np.isfinite(values))[0, 0] + 1}."
+    def joined(name: str) -> np.ndarray:
+        parts: list[Any] = [getattr(graph, name, None) for graph in graphs]
+        if lacking := [number for number, part in enumerate(parts) if part is None]:
+            raise UserError(f"{source}: graph {lacking[0]} lacks {name}, which others have.")
+        try:
+            return np.concatenate(
+                [np.atleast_1d(part.detach() if isinstance(part, Tensor) else part) for part in parts]
             )
-        return values
+        except ValueError as error:
+            raise UserError(f"{source}: the graphs' {name} cannot be joined: {error}") from None
 
+    names = dict.fromkeys(name for graph in graphs for name in sorted(graph.keys()))
+    arrays = Arrays(source, [name for name in names if name not in ("edge_index", "num_nodes")], joined, options)
     sizes = np.array([graph.num_nodes for graph in graphs])
     for number, graph in enumerate(graphs):
         if graph.edge_index is None or ((graph.edge_index < 0) | (graph.edge_index >= graph.num_nodes)).any():
             raise UserError(f"{source}: graph {number} lacks an edge_index, or has an edge to an unknown node.")
     starts = np.cumsum(sizes) - sizes
-    count = int(sizes[0]) if options.per_node else len(graphs)
-    x, y = joined("x"), joined("y")
-    if y is not None and len(y) != count and (options.per_node or graphs[0].y.numel() == graphs[0].num_nodes):
-        raise UserError(f"{source} has {len(y)} labels for {count} samples. Labels of nodes need data=nodes.")
-    masks = [joined(f"{part}_mask") for part in Split._fields] if options.per_node else [None]
-    # Some data sets have a column of masks for each of several splits.
-    parts = [np.flatnonzero(mask.reshape(count, -1)[:, 0]) for mask in masks if mask is not None]
+    edges = np.concatenate([graph.edge_index.numpy() + start for graph, start in zip(graphs, starts, strict=True)], 1)
+    count = int(sizes[0]) if per_node else len(graphs)
+
+    targets = {name: joined(name) for name in arrays.claim_labels("y")}
+    for y in targets.values():
+        if len(y) != count and (per_node or len(y) == sizes.sum() or y.size % count):
+            raise UserError(f"{source} has {len(y)} labels for {count} samples. Labels of nodes need data=nodes.")
+    x = arrays.get("x", "x")
+    if x is not None:
+        x = arrays.check("x", x.reshape(len(x), -1), int(sizes.sum()), "features")
+        x = x.astype(np.promote_types(x.dtype, np.float32))
+    name = None if options.says("ignore", "weight", "edge_weight") else arrays.claim("weight", "edge_weight")
     return Graphs(
         sizes,
-        np.concatenate([graph.edge_index.numpy() + start for graph, start in zip(graphs, starts, strict=True)], 1),
+        edges,
         ids=np.arange(count),
-        labels=None if y is None else Labels.of(y.reshape(count, -1), source, options.task),
-        weights=joined("edge_weight"),
-        numeric=None if x is None else x.reshape(len(x), -1).astype(np.promote_types(x.dtype, np.float32)),
-        split=Split(*parts) if len(parts) == 3 else None,
+        labels=arrays.labels({name: y.reshape(count, -1) for name, y in targets.items()}),
+        weights=arrays.check(name, joined(name).ravel(), edges.shape[1]) if name and edges.size else None,
+        **node_features.from_matrix(x, source, "x", options),
+        split=read_split(arrays, count),
         directed=options.is_directed(True),
-        per_node=options.per_node,
+        per_node=per_node,
         source=source,
+        reading=options.close(source, arrays.unused()),
     )
 
 
-def recognises(files: dict[str, Path]) -> bool:
-    return any(name.startswith("ind.") and name.endswith(".graph") for name in files)
+def recognises(folder: Folder) -> bool:
+    return any(name.startswith("ind.") and name.endswith(".graph") for name in folder.names)
 
 
-def read(files: dict[str, Path], options: GraphOptions) -> Graphs:
-    graph = next(path for name, path in files.items() if name.endswith(".graph"))
+def read(folder: Folder, options: Options, per_node: bool) -> Graphs:
+    name, *others = {name.split(".")[1] for name in folder.names if name.startswith("ind.")}
+    if others:
+        raise UserError(f"{folder.path} holds several Planetoid data sets; keep each in its own folder.")
     try:
         from torch_geometric.io import read_planetoid_data
     except ImportError:
         raise UserError("Planetoid files need PyTorch Geometric: install nonlinlab's pyg extra.") from None
-    name = graph.name.split(".")[1].lower()
-    for part in ("x", "tx", "allx", "y", "ty", "ally", "graph"):
-        _refuse_code(graph.with_name(f"ind.{name}.{part}"))
-    return convert([read_planetoid_data(str(graph.parent), name)], options, str(graph.parent))
+    for part in _PICKLES:
+        _refuse_code(folder.path / f"ind.{name}.{part}")
+    for part in (*_PICKLES, "test.index"):
+        folder.take(f"ind.{name}.{part}")
+    options.reading.unused += folder.unused()
+    return convert([read_planetoid_data(str(folder.path), name)], options, per_node, str(folder.path))
 
 
 class _DataOnly(pickle.Unpickler):

@@ -1,54 +1,95 @@
-"""Which samples train, validate and test."""
+"""Which samples train, validate and test. What the user holds out stays out; only missing parts are chosen here."""
 
-import json
-from collections.abc import Sequence
-from itertools import combinations
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from nonlinlab.data.columns import Column
 from nonlinlab.data.dataset import Dataset, Split
-from nonlinlab.data.tables import Table, read_text
-from nonlinlab.errors import UserError
+from nonlinlab.data.split_files import read_split_file
+from nonlinlab.errors import UserError, listed
 
-_PART_NAMES = (("train", "training", "0"), ("val", "valid", "validation", "dev", "1"), ("test", "testing", "2"))
+_FRACTIONS = (0.8, 0.1, 0.1)
+_TITLES = ("training", "validation", "test")
+_NONE = np.zeros(0, np.int64)
+_RESPLIT = "To pool all samples and split them anew, set data.resplit=true."
 
 
 def choose_split(
     data: Dataset,
     split: str = "auto",
-    fractions: Sequence[float] = (0.8, 0.1, 0.1),
+    fractions: Sequence[float] = _FRACTIONS,
     folds: int | None = None,
     fold: int = 0,
     seed: int = 0,
+    resplit: bool = False,
+    split_codes: Sequence[str] = (),
+    say: Callable[[str], None] = lambda origin: None,
 ) -> Split:
-    """`split` is auto (the data's own, or else random), random, ordered, or a file's path."""
-    if len(fractions) != 3 or min(fractions) <= 0 or abs(sum(fractions) - 1) > 1e-6:
-        raise UserError(f"data.fractions must be three positive shares that add up to 1, not {list(fractions)}.")
-    own = data.split if split == "auto" and (folds is None or data.generated) else None
-    if split not in ("auto", "random", "ordered"):
-        own = _from_file(Path(split), data, fold)
-    if own is not None and len(own.val) and len(own.test):
-        chosen = own
-    else:
+    """`split` is auto (the data's own, or else random), random, ordered, or a file's path.
+
+    `say` is told, in a few phrases, where the split came from.
+    """
+    shares = isinstance(fractions, list | tuple) and all(isinstance(share, float) for share in fractions)
+    if not shares or len(fractions) != 3 or min(fractions) <= 0 or abs(sum(fractions) - 1) > 1e-6:
+        raise UserError(f"data.fractions must be three positive shares that add up to 1, not {fractions}.")
+    given, origin = given_splits(data, split, resplit, split_codes)
+    if len(given) > 1:
+        if fold >= len(given) or (folds or 0) > len(given):
+            raise UserError(
+                f"There are {len(given)} folds in {origin}, so there is no fold {max(fold, (folds or 0) - 1)}."
+            )
+        given, origin, folds = [given[fold]], f"fold {fold} of {len(given)} in {origin}", None
+    elif fold >= (folds or 1):
+        raise UserError(f"data.fold={fold} needs data.folds above {fold}, or a file of several folds in data.split.")
+    parts = given[0] if given else Split(np.arange(len(data)), _NONE, _NONE)
+    parts = Split(*(part[~data.unlabelled[part]] for part in parts))
+    if resplit and data.split is not None:
+        say(f"not by {data.reading.split}")
+    if given:
+        say(origin)
+
+    missing = [title for title, part in zip(_TITLES[1:], parts[1:], strict=True) if not len(part)]
+    if missing:
         strata = data.labels.strata() if data.labels else None
         order = np.arange(len(data)) if split == "ordered" else _mixed(len(data), strata, seed)
-        chosen = _cut(order, fractions, folds, fold) if own is None else _completed(own, order, fractions)
-    for name, part in zip(("training", "validation", "test"), chosen, strict=True):
+        parts = _completed(parts, order, fractions, folds, fold)
+        how = "in order" if split == "ordered" else f"at random with data.seed={seed}"
+        how = f"as fold {fold} of {folds}, {how}" if folds else how
+        say(f"{' and '.join(missing)} taken from its training samples {how}" if given else f"chosen {how}")
+    elif folds or split in ("random", "ordered"):
+        choice = f"data.folds={folds}" if folds else f"data.split={split}"
+        raise UserError(f"{choice} would train on samples that are held out by {origin}. Leave it out. {_RESPLIT}")
+    idle = ["data.seed"] * bool(seed and not data.generated and (not missing or split == "ordered"))
+    if idle := idle + ["data.fractions"] * (tuple(fractions) != _FRACTIONS and not missing):
+        say(f"not changed by {' or '.join(idle)}")
+
+    for title, part in zip(_TITLES, parts, strict=True):
         if len(part) == 0:
-            raise UserError(f"The {name} split is empty. The data has {len(data)} samples.")
+            raise UserError(
+                f"The {title} split is empty{f' in {origin}' * bool(given)}. The data has {len(data)} samples."
+            )
     if data.labels:
-        data.labels.require(np.concatenate(chosen))
-    return Split(*(np.sort(part) for part in chosen))
+        data.labels.require(np.concatenate(parts))
+    return Split(*(np.sort(part) for part in parts))
 
 
-def from_column(column: Column) -> Split:
-    """Samples whose cell is empty belong to no part."""
-    codes, names = column.names
-    parts = [np.isin(codes, [i for i, name in enumerate(names) if name.lower() in part]) for part in _PART_NAMES]
-    column.refuse((codes >= 0) & ~np.any(parts, 0), f"{column.name} is {{}}, not train, val or test.")
-    return Split(*map(np.flatnonzero, parts))
+def given_splits(data: Dataset, split: str, resplit: bool, split_codes: Sequence[str]) -> tuple[list[Split], str]:
+    """The split or folds that the user has given, in a file or in the data, and where they are."""
+    own = [] if resplit or data.split is None else [data.split] if isinstance(data.split, Split) else data.split
+    if split in ("auto", "random", "ordered"):
+        return own, "the generator" if data.generated else data.reading.split
+    splits, unused = read_split_file(Path(split), data, list(split_codes))
+    for theirs in splits if len(own) == 1 else ():
+        seen = np.r_[np.intersect1d(theirs.train, own[0].val), np.intersect1d(np.r_[theirs[:2]], own[0].test)]
+        if len(seen):
+            raise UserError(
+                f"{split} trains or validates on sample {data.ids[seen[0]]}, which is held out by "
+                f"{data.reading.split}. {_RESPLIT}"
+            )
+    if len(own) > 1:
+        raise UserError(f"Both {split} and {data.reading.split} give splits. {_RESPLIT}")
+    return splits, split + f" (unused in it: {listed(unused)})" * bool(unused)
 
 
 def consecutive(train: int, val: int, test: int) -> Split:
@@ -67,66 +108,19 @@ def _mixed(count: int, strata: np.ndarray | None, seed: int) -> np.ndarray:
     return order[np.argsort(places)]
 
 
-def _cut(order: np.ndarray, fractions: Sequence[float], folds: int | None, fold: int) -> Split:
-    val = max(1, round(fractions[1] * len(order)))
-    if folds is None:
-        test = max(1, round(fractions[2] * len(order)))
-        rest, held_out = order[:-test], order[-test:]
-    elif folds < 2 or not 0 <= fold < folds:
-        raise UserError(f"data.folds must be at least 2 and data.fold below it, not {folds} and {fold}.")
-    else:
-        parts = np.array_split(order, folds)
-        rest, held_out = np.concatenate(parts[fold + 1 :] + parts[:fold]), parts[fold]
-    return Split(rest[:-val], rest[-val:], held_out)
-
-
-def _completed(split: Split, order: np.ndarray, fractions: Sequence[float]) -> Split:
-    """Take a missing validation or test part from the training samples."""
-    train, val, test = order[np.isin(order, split.train)], split.val, split.test
+def _completed(split: Split, order: np.ndarray, fractions: Sequence[float], folds: int | None, fold: int) -> Split:
+    """Take the missing parts from the training samples. Folds turn the test part, or if it is given, the other."""
+    train = order[np.isin(order, split.train)]
+    held_out: dict[str, np.ndarray] = {}
     count = len(train)
-    if len(test) == 0:
-        train, test = np.split(train, [-max(1, round(fractions[2] * count))])
-    if len(val) == 0:
-        train, val = np.split(train, [-max(1, round(fractions[1] * count))])
-    return Split(train, val, test)
-
-
-def _from_file(path: Path, data: Dataset, fold: int) -> Split:
-    if not path.is_file():
-        raise UserError(f"data.split must be auto, random, ordered or a file, and {path} is no file.")
-    split = _from_json(path, fold) if path.suffix.lower() == ".json" else _from_table(path, data)
-    for part in split:
-        if len(part) and not 0 <= part.min() <= part.max() < len(data):
-            raise UserError(
-                f"{path} names samples from {part.min()} to {part.max()}; the data has 0 to {len(data) - 1}."
-            )
-    for a, b in combinations(split, 2):
-        if len(shared := np.intersect1d(a, b)):
-            raise UserError(f"{path} puts sample {data.ids[shared[0]]} in two parts of the split.")
-    return Split(*map(np.unique, split))
-
-
-def _from_table(path: Path, data: Dataset) -> Split:
-    table = Table(path, ["split"])
-    ids = table.require("id", "graph_id", "node_id")
-    places = {str(name): place for place, name in enumerate(data.ids)}
-    samples = np.array([places.get(name, -1) for name in ids.text()])
-    ids.refuse(samples < 0, "the data has no sample {}.")
-    return Split(*(samples[part] for part in from_column(table.require("split"))))
-
-
-def _from_json(path: Path, fold: int) -> Split:
-    """One object, or a list with one for each fold; the layout of Errica et al.'s folds is understood."""
-    try:
-        content = json.loads(read_text(path))
-        entries = content if isinstance(content, list) else [content]
-        if not 0 <= fold < len(entries):
-            raise UserError(f"{path} has {len(entries)} folds, so there is no fold {fold}.")
-        entry = entries[fold] | entries[fold].get("model_selection", [{}])[0]
-        entry = {key.lower(): value for key, value in entry.items()}
-        parts = [np.array(next((entry[name] for name in part if name in entry), [])) for part in _PART_NAMES]
-        if any(part.ndim != 1 or (part.size and part.dtype.kind != "i") for part in parts):
-            raise ValueError("found something other than whole numbers")
-    except (ValueError, TypeError, AttributeError, LookupError) as error:
-        raise UserError(f"{path} must hold lists of 0-based indices named train, val and test: {error}") from None
-    return Split(*(part.astype(np.int64) for part in parts))
+    for name, share in (("test", fractions[2]), ("val", fractions[1])):
+        if len(getattr(split, name)):
+            continue
+        if folds and not held_out:
+            if folds > count:
+                raise UserError(f"{count} samples cannot fill {folds} folds.")
+            blocks = np.array_split(train, folds)
+            train, held_out[name] = np.concatenate(blocks[fold + 1 :] + blocks[:fold]), blocks[fold]
+        else:
+            train, held_out[name] = np.split(train, [-max(1, round(share * count))])
+    return split._replace(train=train, **held_out)

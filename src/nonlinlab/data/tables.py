@@ -2,18 +2,20 @@
 
 import csv
 import io
-import re
-import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import median_high
 
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
-from bs4.dammit import UnicodeDammit
 
 from nonlinlab.data.columns import Column
+from nonlinlab.data.fields import Fields
 from nonlinlab.data.limits import require_memory
+from nonlinlab.data.options import Options, column_key
+from nonlinlab.data.texts import read_text
 from nonlinlab.errors import UserError
 
 SUFFIXES = (".csv", ".tsv", ".parquet")
@@ -21,67 +23,61 @@ _SEPARATORS = ",;\t|"
 _LINES_SEARCHED_FOR_HEADER = 50
 
 
-def read_text(path: Path) -> str:
-    require_memory(12 * path.stat().st_size, f"Reading {path}")
-    text = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    return re.sub(r"\r+\n?", "\n", text)
+class Table(Fields):
+    """`landmarks` are the names that its header is likely to hold, by which that is told from a title."""
 
+    noun = "column"
 
-def column_key(name: object) -> str:
-    """`Graph ID`, `graph-id` and `graph_id` are one column."""
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", str(name)).strip(' \t\xa0"#\ufeff').casefold())
-
-
-class Table:
-    """A table whose header holds one of the names `landmarks`."""
-
-    def __init__(self, path: Path, landmarks: Sequence[str]) -> None:
-        self.source = str(path)
+    def __init__(self, path: Path, landmarks: Sequence[str], options: Options) -> None:
+        named = set(map(column_key, [*landmarks, *options.columns.values(), *options.label]))
         try:
-            frame = _parquet(path) if path.suffix.lower() == ".parquet" else _csv(path, landmarks)
+            frame = _parquet(path) if path.suffix.lower() == ".parquet" else _csv(path, named)
         except (pd.errors.ParserError, pyarrow.ArrowException, csv.Error) as error:
             raise UserError(f"{path} cannot be read as a table: {str(error).strip()}") from None
-        frame.columns = [column_key(name) for name in frame.columns]
-        if repeated := list(frame.columns[frame.columns.duplicated()]):
+        names = [str(name).strip(' \t\xa0"#\ufeff') or "#" for name in frame.columns]
+        if repeated := [key for key, count in Counter(map(column_key, names)).items() if count > 1]:
             raise UserError(f"{path} has two columns named {repeated[0]}.")
+        super().__init__(str(path), names, options)
         comma = frame.attrs.get("decimal_comma", False)
-        self.columns = {name: Column(frame[name], self.source, name, comma) for name in frame.columns}
+        self.column = {
+            name: Column(cells, self.source, column_key(name), comma)
+            for name, (_, cells) in zip(names, frame.items(), strict=True)
+        }
+        if frame.attrs.get("row_names"):
+            options.reading.unused.append(f"the first column of {path.name}, which has no name")
+        if title := frame.attrs.get("title"):
+            options.reading.unused.append(f"{title} line{'s' * (title > 1)} above the header of {path.name}")
 
-    def take(self, *names: str) -> Column | None:
-        """Remove and return the first of these columns that is present; those left are the features."""
-        return next((self.columns.pop(name) for name in map(column_key, names) if name in self.columns), None)
+    def columns(self, name: str, count: int) -> list[Column]:
+        return [self.column[name]]
 
-    def require(self, *names: str) -> Column:
-        column = self.take(*names)
-        if column is None:
-            others = ", ".join(self.columns) or "none"
-            raise UserError(f"{self.source} needs a column named {' or '.join(names)}. Other columns: {others}.")
-        return column
+    def texts(self) -> list[str]:
+        return [name for name in self.left if not self.column[name].holds_lists]
+
+    def take(self, role: str | None, *usual: str) -> Column | None:
+        name = self.claim(role, *usual)
+        return None if name is None else self.column[name]
+
+    def require(self, role: str | None, *usual: str) -> Column:
+        return self.column[self.demand(role, *usual)]
 
 
 def _parquet(path: Path) -> pd.DataFrame:
     metadata = pyarrow.parquet.read_metadata(path)
-    require_memory(32 * metadata.num_rows * metadata.num_columns, f"Reading {path}")
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    cells = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
+    require_memory(32 * cells, f"Reading {path}")
     frame = pd.read_parquet(path)
     frame = frame.reset_index(drop=frame.index.names == [None])
     frame.index += 1
     return frame
 
 
-def _csv(path: Path, landmarks: Sequence[str]) -> pd.DataFrame:
+def _csv(path: Path, landmarks: set[str]) -> pd.DataFrame:
     lines = read_text(path).split("\n", _LINES_SEARCHED_FOR_HEADER)
-    # A title may hold a landmark too, but the header has more named cells.
-    headers = [
-        (sum(map(bool, cells)), -number, separator)
-        for number, line in enumerate(lines[:_LINES_SEARCHED_FOR_HEADER])
-        for separator in _SEPARATORS
-        if set(landmarks) & set(cells := [column_key(cell) for cell in line.split(separator)])
-    ]
-    if not headers:
-        raise UserError(f"{path} has no header with a column named {' or '.join(landmarks)}.")
-    _, above, separator = max(headers, key=lambda header: header[:2])
+    above, separator = _header(lines[:_LINES_SEARCHED_FOR_HEADER], landmarks, path)
     frame = pd.read_csv(
-        io.StringIO("\n".join(lines[-above:])),
+        io.StringIO("\n".join(lines[above:])),
         sep=separator,
         header=None,
         dtype=str,
@@ -89,7 +85,7 @@ def _csv(path: Path, landmarks: Sequence[str]) -> pd.DataFrame:
         skip_blank_lines=False,
         skipinitialspace=True,
     )
-    frame.index += 1 - above
+    frame.index += 1 + above
     header, frame = frame.iloc[0], frame.iloc[1:]
     filled = frame.apply(lambda cells: cells.str.strip().str.len() > 0).astype(bool)
     named = header.str.strip() != ""
@@ -97,7 +93,33 @@ def _csv(path: Path, landmarks: Sequence[str]) -> pd.DataFrame:
     if nameless := [i + 1 for i in frame.columns[1:] if not named[i] and filled[i].any()]:
         raise UserError(f"{path}: column {nameless[0]} holds values but has no name.")
     frame = frame.loc[filled.loc[:, named].any(axis=1), named].set_axis(header[named], axis=1)
-    frame.attrs["decimal_comma"] = any(
-        cells.str.fullmatch(r"\s*[-+−]?\d+,\d+([eE][-+]?\d+)?\s*").any() for _, cells in frame.items()
-    )
+    frame.attrs = {
+        "decimal_comma": any(
+            cells.str.fullmatch(r"\s*[-+−]?\d+,\d+([eE][-+]?\d+)?\s*").any() for _, cells in frame.items()
+        ),
+        "row_names": not named[0] and bool(filled[0].any()),
+        "title": sum(bool(line.strip(_SEPARATORS + " ")) for line in lines[:above]),
+    }
     return frame
+
+
+def _header(lines: list[str], landmarks: set[str], path: Path) -> tuple[int, str]:
+    """The header's place among the lines, and its separator.
+
+    It is the first line with the most landmarks and the most cells. A title has fewer of one or the other, and a line
+    under two others as wide as itself is data, whatever words it holds.
+    """
+    candidates = []
+    for separator in _SEPARATORS:
+        rows = [[column_key(cell) for cell in line.split(separator)] for line in lines]
+        widths = [max((place + 1 for place, key in enumerate(row) if key), default=0) for row in rows]
+        usual = median_high([width for width in widths if width] or [0])
+        for number, (row, width) in enumerate(zip(rows, widths, strict=True)):
+            known = len(landmarks.intersection(row))
+            is_data = number > 1 and min(widths[number - 2 : number]) >= width and known < 2
+            if width and not is_data:
+                candidates.append((known, width if known else min(width, usual), -number, separator))
+    if not candidates:
+        raise UserError(f"{path} is empty.")
+    *_, above, separator = max(candidates, key=lambda candidate: candidate[:-1])
+    return -above, separator

@@ -1,6 +1,9 @@
 """Labels: classes or scalars."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,42 +11,106 @@ import numpy as np
 
 from nonlinlab.data.columns import Column
 from nonlinlab.data.limits import MOST_CATEGORIES
-from nonlinlab.errors import UserError
+from nonlinlab.data.options import Options
+from nonlinlab.errors import UserError, listed
 
 _TASKS = {"classification": "classes", "regression": "scalars"}
 _MOST_GUESSED_CLASSES = 20
 
 
-class Labels:
-    """One column of classes, or any number of scalars. `task` is classification, regression or auto."""
+def label_columns(values: np.ndarray, source: str, name: str | None = None) -> list[Column]:
+    """From an array of shape [samples] or [samples, outputs]."""
+    if values.ndim not in (1, 2) or values.size == 0:
+        raise UserError(f"{source}: {name or 'y'} must be [samples] or [samples, outputs], not {list(values.shape)}.")
+    table = values.reshape(len(values), -1)
+    names = [name or "label"] if table.shape[1] == 1 else [f"{name or 'y'}{i}" for i in range(table.shape[1])]
+    return [Column.of(column, source, name) for column, name in zip(table.T, names, strict=True)]
 
-    def __init__(self, columns: list[Column], task: str = "auto") -> None:
+
+class Labels:
+    """One column of classes, or any number of scalars. `task` is classification, regression or auto.
+
+    Args:
+        classes: by default the labels of the samples that are in the split.
+        unlabelled: labels that say that a sample has none, which leaves it out of the split.
+        doubts: ask before taking a negative code, or a name for each sample, for a class.
+    """
+
+    def __init__(
+        self,
+        columns: list[Column],
+        task: str = "auto",
+        classes: Sequence[str] = (),
+        unlabelled: Sequence[str] = (),
+        doubts: bool = False,
+    ) -> None:
         if task != "auto" and task not in _TASKS:
             raise UserError(f"data.task must be auto, classification or regression, not {task!r}.")
-        self.columns, self.task = columns, task
+        if classes and task == "regression":
+            raise UserError("data.classes has no meaning for data.task=regression.")
+        self.given = [replace(column, meant=classes) for column in columns] if classes else columns
+        self.task, self.doubts, self.marks = "classification" if classes else task, doubts, _as_column(unlabelled)
+        self.classes = _as_column(classes).literal().names[1]
+        self.name = listed(column.name for column in columns)
 
     @classmethod
-    def of(cls, values: np.ndarray, source: str = "the data", task: str = "auto") -> "Labels":
+    def of(cls, values: np.ndarray, source: str = "the data", task: str = "auto") -> Labels:
         """From an array of shape [samples] or [samples, outputs]."""
-        if values.ndim not in (1, 2) or values.size == 0:
-            raise UserError(f"{source}: y must be [samples] or [samples, outputs], not {list(values.shape)}.")
-        table = values.reshape(len(values), -1)
-        names = ["label"] if table.shape[1] == 1 else [f"y{i}" for i in range(table.shape[1])]
-        return cls([Column.of(column, source, name) for column, name in zip(table.T, names, strict=True)], task)
+        return cls(label_columns(values, source), task)
+
+    @classmethod
+    def read(cls, columns: list[Column], options: Options, names: Sequence[str], task: str | None = None) -> Labels:
+        """From a user's file, in which they are called `names`. `task` is the one that its format implies."""
+        chosen = task if task and options.task == "auto" and not options.classes else options.task
+        labels = cls(columns, chosen, options.classes, options.unlabelled, doubts=task is None)
+        labels.name = listed(names)
+        return labels
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """Classes that were given one-hot are one column of the given columns' names."""
+        first = self.given[0]
+        if self.task != "classification" or len(self.given) == 1:
+            return self.given
+        if not self._are_flags() or (flags := self._flags()).sum(1).max() > 1:
+            raise UserError(
+                f"{first.source}: classification needs one label for a sample, not {len(self.given)}. "
+                "Choose a column with data.label, or give one-hot rows."
+            )
+        names = np.array(["", *(column.name for column in self.given)])[(flags.argmax(1) + 1) * flags.any(1)]
+        return [Column(first.cells.astype(object).where(np.zeros(len(names), bool), names), first.source, "label")]
+
+    def _are_flags(self) -> bool:
+        return all({*column.names[1]} - {*self.marks.names[1]} <= {"0", "1", "False", "True"} for column in self.given)
+
+    def _flags(self) -> np.ndarray:
+        return np.stack([column.places(["1", "True"]) >= 0 for column in self.given], 1)
+
+    @cached_property
+    def unlabelled(self) -> np.ndarray:
+        """Whether each sample is marked as having no label."""
+        marked = np.zeros(len(self.given[0].cells), bool)
+        for column in self.columns if len(self.marks.cells) else ():
+            marked |= (column.places(self.marks.names[1]) >= 0) | (column.missing & self.marks.missing.any())
+        return marked
 
     @cached_property
     def kind(self) -> str:
         first = self.columns[0]
-        if self.task == "classification" and len(self.columns) > 1:
-            raise UserError(f"{first.source}: classification needs one column of labels, not {len(self.columns)}.")
         if self.task != "auto":
             return _TASKS[self.task]
         if len(self.columns) > 1:
+            if self._are_flags():
+                raise UserError(
+                    f"{first.source}: the {len(self.columns)} labels of a sample are all 0 or 1. For one-hot classes "
+                    "set data.task=classification; to fit them as numbers, data.task=regression."
+                )
             return "scalars"
-        if not first.is_numeric:
+        known = self._known(first)
+        if not known.is_numeric:
             return "classes"
-        values = first.numbers(allow_missing=True, hint=" If it is a class, set data.task=classification.")
-        distinct = np.unique(values[~first.missing])
+        values = known.numbers(allow_missing=True, hint=" If it is a class, set data.task=classification.")
+        distinct = np.unique(values[~known.missing])
         if (distinct % 1).any():
             return "scalars"
         if len(distinct) > _MOST_GUESSED_CLASSES:
@@ -53,55 +120,88 @@ class Labels:
             )
         return "classes"
 
+    def _known(self, column: Column) -> Column:
+        return replace(column, cells=column.cells[~self.unlabelled]) if self.unlabelled.any() else column
+
     def strata(self) -> np.ndarray | None:
         return self.columns[0].names[0] if self.kind == "classes" else None
 
-    def require(self, samples: np.ndarray) -> None:
-        """Only samples outside every split may lack a label."""
+    def require(self, samples: np.ndarray, classes: Sequence[str] = ()) -> None:
+        """Only samples outside every split may lack a label, or have one that is none of a model's `classes`."""
+        used = np.zeros(len(self.unlabelled), bool)
+        used[samples] = True
         for column in self.columns:
-            used = np.zeros(len(column.cells), bool)
-            used[samples] = True
-            column.refuse(column.missing & used, "the label is missing.")
+            if (lacking := column.missing & used).any():
+                word = column.distinct[1][column.distinct[0][lacking.argmax()]]
+                advice = f"To leave such samples out, set data.unlabelled=[{word if word.isalpha() else 'NA'}]"
+                column.refuse(
+                    lacking, f"the label is missing. {advice}{'; if {} is a class, data.classes' * bool(word)}."
+                )
+        if classes := list(classes or self.classes):
+            unknown = (self.columns[0].places(classes) < 0) & used
+            self.columns[0].refuse(unknown, f"the label {{}} is none of the model's classes: {listed(classes)}.")
 
-    def describe(self, train: np.ndarray) -> dict[str, Any]:
-        """The spec's fields on the target."""
-        first = self.columns[0]
+    def describe(self, train: np.ndarray, used: np.ndarray | None = None) -> dict[str, Any]:
+        """The spec's fields on the target. `used` are the samples of all parts of the split."""
         if self.kind == "classes":
-            classes = first.names[1]
+            classes = self.classes or self._classes(used)
             if not 2 <= len(classes) <= MOST_CATEGORIES:
-                raise UserError(f"{first.source}: found {len(classes)} classes, but need 2 to {MOST_CATEGORIES}.")
-            refuse_spelling_variants(first)
+                source = self.columns[0].source
+                raise UserError(f"{source}: found {len(classes)} classes, but need 2 to {MOST_CATEGORIES}.")
             return {"target": "classes", "out_channels": len(classes), "outputs": classes}
-        values = self._scalars()[train]
-        spread = values.std(0)
+        values = self.scalars()[train]
+        mean, spread = values.mean(0), values.std(0)
+        constant = spread <= 1e-14 * abs(mean)
+        if constant.all() and len(train) > 1:
+            raise UserError(
+                f"{self.columns[0].source}: {self.columns[0].name} is {mean[0]:g} in every training sample, "
+                "so there is nothing to learn."
+            )
         return {
             "target": "scalars",
             "out_channels": len(self.columns),
             "outputs": [column.name for column in self.columns],
-            "output_shift": values.mean(0).tolist(),
-            "output_scale": np.where(spread > 0, spread, 1.0).tolist(),
+            "output_shift": mean.tolist(),
+            # A constant's spread is rounding, and in those units any other value would swamp the loss.
+            "output_scale": np.where(constant, np.where(mean == 0, 1.0, abs(mean).clip(max=1)), spread).tolist(),
         }
+
+    def _classes(self, used: np.ndarray | None) -> list[str]:
+        column = self.columns[0] if used is None else replace(self.columns[0], cells=self.columns[0].cells.iloc[used])
+        codes, classes = column.names
+        column.refuse_spelling_variants("list the classes in data.classes")
+        negative = [name for name in classes if name[0] == "-" and name[1:].isdigit()]
+        if self.doubts and len(negative) == 1 and len(classes) > 2:
+            column.refuse(
+                codes == classes.index(negative[0]),
+                f"the label is {{}}. If that marks a sample with no label, set data.unlabelled=[{negative[0]}]; "
+                f"if it is a class, data.classes=[{','.join(classes)}].",
+            )
+        alone = int((np.bincount(codes[codes >= 0]) == 1).sum())
+        if self.doubts and alone > max(3, len(codes) / 2):
+            raise UserError(
+                f"{column.source}: in {self.name}, {alone:,} of {len(codes):,} samples are each their own class. "
+                "Name another column with data.label, or for numbers set data.task=regression."
+            )
+        return classes
 
     def encode(self, target: str, outputs: list[str]) -> np.ndarray:
         wanted = 1 if target == "classes" else len(outputs)
         if len(self.columns) != wanted:
             raise UserError(f"{self.columns[0].source} has {len(self.columns)} labels a sample, the model {wanted}.")
-        return self.columns[0].lookup(outputs) if target == "classes" else self._scalars()
+        return self.columns[0].places(outputs) if target == "classes" else self.scalars()
 
     def contents(self) -> Iterator[np.ndarray]:
         for column in self.columns:
             codes, names = column.names
             yield from (codes, np.array(names))
 
-    def _scalars(self) -> np.ndarray:
-        return np.stack([column.numbers(allow_missing=True) for column in self.columns], 1)
+    def scalars(self) -> np.ndarray:
+        values = np.full((len(self.unlabelled), len(self.columns)), np.nan)
+        values[~self.unlabelled] = np.stack([self._known(c).numbers(allow_missing=True) for c in self.columns], 1)
+        return values
 
 
-def refuse_spelling_variants(column: Column) -> None:
-    """Classes that differ only in case are more likely a slip than two classes."""
-    codes, names = column.names
-    first_spelling: dict[str, str] = {}
-    for code, name in enumerate(names):
-        other = first_spelling.setdefault(name.casefold(), name)
-        if other != name:
-            column.refuse(codes == code, f"{column.name} {{}} differs from '{other}' only in case. Use one spelling.")
+def _as_column(words: Sequence[str]) -> Column:
+    """So that a label in the config is spelt as one in a file is."""
+    return Column.of(np.array(words, dtype=object), "the config", "label")

@@ -6,42 +6,40 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from nonlinlab.data import node_features
 from nonlinlab.data.columns import Column
-from nonlinlab.data.graph_options import GraphOptions
 from nonlinlab.data.graphs import Graphs
-from nonlinlab.data.tables import read_text
+from nonlinlab.data.options import Options
 from nonlinlab.data.targets import Labels
+from nonlinlab.data.texts import Folder, read_text
 from nonlinlab.errors import UserError
 
-
-def recognises(files: dict[str, Path]) -> bool:
-    return any(name.endswith("_a.txt") for name in files)
+_OPTIONAL = ("graph_labels", "graph_attributes", "node_labels", "node_attributes", "edge_labels", "edge_attributes")
 
 
-def read(files: dict[str, Path], options: GraphOptions) -> Graphs:
-    prefixes = [name.removesuffix("a.txt") for name in files if name.endswith("_a.txt")]
-    folder = next(iter(files.values())).parent
-    if len(prefixes) > 1:
-        raise UserError(f"{folder} holds several TU data sets; keep each in its own folder.")
-    if options.per_node:
-        raise UserError(f"{folder} holds many graphs; use data=graphs.")
+def recognises(folder: Folder) -> bool:
+    return any(name.endswith("_a.txt") for name in folder.names)
+
+
+def read(folder: Folder, options: Options, per_node: bool) -> Graphs:
+    prefix, *others = {name.removesuffix("a.txt") for name in folder.names if name.endswith("_a.txt")}
+    if others:
+        raise UserError(f"{folder.path} holds several TU data sets; keep each in its own folder.")
+    if per_node:
+        raise UserError(f"{folder.path} holds many graphs; use data=graphs.")
+    present = [part for part in _OPTIONAL if f"{prefix}{part}.txt" in folder.names]
+    options.found += present
+    present = [part for part in present if not options.says("ignore", part, part.removesuffix("s"))]
 
     def columns(part: str, rows: int | None = None) -> list[Column]:
-        path = files.get(f"{prefixes[0]}{part}.txt")
-        found = [] if path is None or part in options.ignore else _columns(path, part.removesuffix("s"))
+        path = None if part in _OPTIONAL and part not in present else folder.take(f"{prefix}{part}.txt")
+        found = [] if path is None else _columns(path, part.removesuffix("s"))
         if found and rows is not None and len(found[0].cells) != rows:
             raise UserError(f"{path} has {len(found[0].cells)} rows, but should have {rows}.")
         return found
 
-    indicator = columns("graph_indicator")
-    if len(indicator) != 1:
-        raise UserError(f"{folder} needs a file NAME_graph_indicator.txt with each node's graph, one to a line.")
-    owner = _indices(indicator[0], len(indicator[0].cells), "graph")
-    indicator[0].refuse(
-        ~np.isin(np.diff(owner, prepend=-1), (0, 1)), "graph {} is out of order; graphs count up from 1."
-    )
+    owner = _owners(columns("graph_indicator"), folder.path)
     sizes = np.bincount(owner)
-
     ends = columns("a")
     if len(ends) not in (0, 2):
         raise UserError(f"{ends[0].source} must have two columns, not {len(ends)}.")
@@ -49,23 +47,43 @@ def read(files: dict[str, Path], options: GraphOptions) -> Graphs:
     if ends:
         ends[1].refuse(owner[edges[0]] != owner[edges[1]], "the edge to node {} joins two graphs.")
 
-    classes, scalars = columns("graph_labels", len(sizes)), columns("graph_attributes", len(sizes))
-    labels = None
-    if scalars and (not classes or options.task == "regression"):
-        labels = Labels(scalars, "regression" if options.task == "auto" else options.task)
-    elif classes:
-        labels = Labels(classes, "classification" if options.task == "auto" else options.task)
+    kinds = {"graph_labels": "classification", "graph_attributes": "regression"}
+    order = [part for part in kinds if part in present]
+    order.sort(key=lambda part: (not options.says("label", part), kinds[part] != options.task))
+    labels = Labels.read(columns(order[0], len(sizes)), options, order[:1], kinds[order[0]]) if order else None
+
     attributes = columns("node_attributes", len(owner))
+    x = np.stack([column.numbers() for column in attributes], 1) if attributes else None
+    features = node_features.from_matrix(x, attributes[0].source if attributes else "", "node_attributes", options)
+    for column in columns("node_labels", len(owner)):
+        if options.says("ignore", column.name):
+            options.reading.unused.append(column.name)
+            continue
+        features.setdefault("categorical", []).append(column)
+        if options.says("keep", column.name, "node_labels") | options.says("categorical", column.name, "node_labels"):
+            features["vouched"].append(column.name)
     return Graphs(
         sizes,
         edges,
         ids=np.arange(1, len(sizes) + 1),
         labels=labels,
-        numeric=np.stack([column.numbers() for column in attributes], 1) if attributes else None,
-        categorical=columns("node_labels", len(owner)),
+        **features,
         directed=options.is_directed(True),
-        source=str(folder),
+        source=str(folder.path),
+        reading=options.close(folder.path, folder.unused()),
     )
+
+
+def _owners(indicator: list[Column], folder: Path) -> np.ndarray:
+    """Each node's graph."""
+    if len(indicator) != 1:
+        raise UserError(f"{folder} needs a file NAME_graph_indicator.txt with each node's graph, one to a line.")
+    owner = _indices(indicator[0], 2**62, "graph")
+    steps = np.diff(owner, prepend=-1)
+    indicator[0].refuse(steps < 0, "graph {} is out of order; graphs count up from 1.")
+    empty = (owner - steps)[np.argmax(steps > 1)] + 2
+    indicator[0].refuse(steps > 1, f"graph {empty} has no nodes; the next is {{}}.")
+    return owner
 
 
 def _columns(path: Path, name: str) -> list[Column]:

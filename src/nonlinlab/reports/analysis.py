@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ import pandas as pd
 
 from nonlinlab.errors import UserError
 from nonlinlab.reports.charts import STABILITY, Chart, run_charts, sweep_charts
+from nonlinlab.reports.grouping import Run, relabel
 from nonlinlab.reports.statistics import Paired
 from nonlinlab.reports.verdicts import Claim, caveat, judge, ranking, verdict
-from nonlinlab.runs import RunFolder, Summary, higher_is_better
+from nonlinlab.runs import RunFolder, higher_is_better
 from nonlinlab.runs.folder import STUDY_FILE, read_record
 from nonlinlab.runs.keys import headline_score
 from nonlinlab.runs.status import failure
@@ -49,12 +51,14 @@ class Analysis:
 
 def analyse(folder: Path, metric: str | None = None) -> Analysis:
     study = read_record(folder / STUDY_FILE) if (folder / STUDY_FILE).exists() else {}
-    every = pd.DataFrame(list(_summaries(folder)))
+    found = list(_runs(folder))
+    relabel([run for run in found if not run.summary["tuning"]])
+    every = pd.DataFrame([run.summary for run in found])
     if every.empty:
         raise UserError(f"{folder} holds no runs.")
     every = every.reindex(columns=list(dict.fromkeys([*every, *_ALWAYS])))
     kind = study.get("kind", "run" if (folder / "summary.json").exists() else "runs")
-    tuning = every["tuning"].astype(bool) & (kind in ("compare", "sweep"))
+    tuning = every["tuning"].astype(bool)
     runs, metric = every[~tuning], metric or study.get("metric")
     if metric and len(runs) and not (metric in runs and pd.api.types.is_numeric_dtype(runs[metric])):
         known = ", ".join(key for key in runs if key.startswith(("test/", "val/")))
@@ -71,16 +75,34 @@ def analyse(folder: Path, metric: str | None = None) -> Analysis:
     return Analysis(folder, kind, study.get("command", rerun), runs, sections, search, counts)
 
 
-def _summaries(folder: Path) -> Iterator[Summary]:
+def _runs(folder: Path) -> Iterator[Run]:
+    @cache
+    def plan_in(study: Path) -> dict[str, Any]:
+        return read_record(study / STUDY_FILE) if (study / STUDY_FILE).exists() else {}
+
     for root, subfolders, files in os.walk(folder):
         subfolders.sort(key=lambda name: (len(name.split("-")[0]), name))
         if "summary.json" in files and "config.yaml" in files:
             subfolders.clear()
             path = Path(root)
             try:
-                yield RunFolder(path).summary() | {"path": path}
+                yield _run(RunFolder(path), {} if path == folder else plan_in(path.parent.parent))
             except UserError as error:  # one damaged run must not hide the others
-                yield failure(error) | {"name": path.name, "dataset": "unreadable", "tuning": False, "path": path}
+                labels = {"name": path.name, "dataset": "unreadable", "tuning": False, "path": path}
+                yield Run(failure(error) | labels, {}, [{}])
+
+
+def _run(folder: RunFolder, plan: dict[str, Any]) -> Run:
+    """`plan` is that of the study whose folder holds the run, if any."""
+    summary, number = folder.summary() | {"path": folder.path}, folder.path.name.split("-")[0]
+    summary["tuning"] = summary["tuning"] and plan.get("kind") in ("compare", "sweep")
+    config = folder.config()
+    data, candidates = config.get("data", {}), [config]
+    if plan.get("kind") == "compare" and number.isdigit() and int(number) < len(plan["entries"]):
+        candidates = plan["entries"][int(number)]["candidates"]
+    # A plan has one spelling of the data's options for all its runs, also for those of an earlier format.
+    planned = plan.get("config", candidates[0]).get("data", {})
+    return Run(summary, planned | {key: data[key] for key in ("seed", "fold") if key in data}, candidates)
 
 
 def _section(dataset: str, runs: pd.DataFrame, metric: str | None, claims: list[dict[str, Any]]) -> Section:
@@ -89,6 +111,9 @@ def _section(dataset: str, runs: pd.DataFrame, metric: str | None, claims: list[
     # An unfinished run has a validation score, but it is not the one that it would end with.
     ended = runs.copy()
     ended.loc[~runs["status"].isin(["finished", "diverged"]), [metric, *STABILITY]] = float("nan")
+    # A curve that was cut short is no smoother for it.
+    cut_short = [key for key in runs if key.startswith("stability/") and key != "stability/nonfinite_steps"]
+    ended.loc[runs["status"] == "diverged", cut_short] = float("nan")
     paired = Paired(ended, metric)
     ranked = ranking(paired, metric)
     rows = {}
@@ -121,5 +146,5 @@ def _section(dataset: str, runs: pd.DataFrame, metric: str | None, claims: list[
         paired.differences(ranked),
         references,
         judge(claims, ended),
-        run_charts(runs, ranked, metric),
+        run_charts(ended, ranked, metric),
     )

@@ -10,24 +10,38 @@ from nonlinlab.reports.analysis import Analysis
 from nonlinlab.reports.charts import Chart
 from nonlinlab.reports.rendering import colour_of
 from nonlinlab.reports.tables import readable
-from nonlinlab.runs.files import slug
+from nonlinlab.runs.files import distinct_slugs
+
+# pandas' own escaping misses those that the default font encoding prints as other signs.
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "–": "--"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''", "\n": " ", "\r": " "}
+    | {mark: f"{{{mark}}}" for mark in "[]*-`"}  # after a row's end [ and * are syntax, and -- or !` make ligatures
+)
 
 
 def export_figures(analysis: Analysis, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
-    charts = {f"sweep-{chart.title}": chart for chart in analysis.search}
+    slugs = distinct_slugs([*["sweep"] * bool(analysis.search), *(section.dataset for section in analysis.sections)])
+    charts = [("sweep", chart) for chart in analysis.search]
     for section in analysis.sections:
-        charts |= {f"{section.dataset}-{chart.title}": chart for group in section.charts.values() for chart in group}
+        charts += [(slugs[section.dataset].lower(), chart) for group in section.charts.values() for chart in group]
         for name, table in zip(("scores", "stability"), readable(section), strict=True):
-            style = table.style.hide().format(escape="latex").format_index(escape="latex", axis=1)
+            style = table.style.hide().format({"Model": _latex}).format_index(_latex, axis=1)
             latex = style.to_latex(hrules=True, column_format="l" + "r" * (table.shape[1] - 1))
-            (folder / f"{slug(section.dataset)}-{name}.tex").write_text(latex, "utf-8")
+            (folder / f"{slugs[section.dataset]}-{name}.tex").write_text(latex, "utf-8")
+    titles = distinct_slugs(chart.title for _, chart in charts)
     # Dollar signs in a name are not mathematics, and journals want fonts that are embedded as text.
     with matplotlib.rc_context({"text.parse_math": False, "pdf.fonttype": 42}):
-        for name, chart in charts.items():
+        for prefix, chart in charts:
             figure = _draw(chart)
             for suffix in ("png", "pdf"):
-                figure.savefig(folder / f"{slug(name.lower().replace(',', ''))}.{suffix}", dpi=150)
+                figure.savefig(folder / f"{prefix}-{titles[chart.title].lower()}.{suffix}", dpi=150)
+
+
+def _latex(text: str) -> str:
+    return text.translate(_LATEX)
 
 
 def _draw(chart: Chart) -> Figure:

@@ -13,6 +13,14 @@ from nonlinlab.reports.verdicts import number
 from nonlinlab.runs.files import write_atomically
 
 
+def is_report(path: Path) -> bool:
+    """Whether the file is such a page, which can be made again at any time."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return "· nonlinlab</title>".encode() in file.read(4096)
+
+
 def write_page(analysis: Analysis, path: Path) -> None:
     environment = jinja2.Environment(loader=jinja2.PackageLoader("nonlinlab.reports", "."), autoescape=True)
     unfinished = analysis.runs.loc[analysis.runs["status"] != "finished", ["path", "status", "error"]].fillna("")

@@ -59,7 +59,15 @@ class Paired:
         self.cells = cells.reindex(columns=runs["name"].unique())
         self.splits = scored["data/fingerprint"].nunique()
         resampled = self.splits > 1 and not scored["data/generated"].all()
-        self.overlap = float((scored["data/test_size"] / scored["data/train_size"]).mean()) if resampled else 0.0
+        # Around a test set that the user holds out, it is the validation samples that the folds take in turn.
+        tests = scored.get("data/test_fingerprint")
+        self.one_test_set = tests is not None and tests.notna().all() and tests.nunique() == 1
+        turned = "data/val_size" if self.one_test_set else "data/test_size"
+        self.overlap = float((scored[turned] / scored["data/train_size"]).mean()) if resampled else 0.0
+        diverged = (runs.reindex(columns=["status"])["status"] == "diverged").groupby(runs["name"], sort=False)
+        # One divergence settles a question of stability. For a score, only a model that never finished is out.
+        out = diverged.any() if metric.startswith("stability/") else diverged.all()
+        self.out_of_the_running: list[str] = out.index[out].tolist()
 
     def _estimate(self, cells: pd.Series) -> Estimate:
         return estimate(cells.groupby(level=0).mean() if self.splits > 1 else cells, self.overlap)
@@ -69,6 +77,18 @@ class Paired:
 
     def difference(self, first: str, second: str) -> Estimate:
         return self._estimate(self.cells[first] - self.cells[second])
+
+    def standing(self, names: list[str]) -> pd.Series:
+        """Each one's mean distance from the others on the same splits and seeds.
+
+        Plain means would reward a model for failing on the hard folds. They serve only where no runs are shared.
+        """
+        cells = self.cells[names]
+        shared = cells[cells.count(axis=1) > 1]
+        cells = (
+            shared.sub(shared.mean(axis=1), axis=0) if shared.count().all() and cells.isna().any(axis=None) else cells
+        )
+        return pd.Series({name: self._estimate(cells[name]).mean for name in names}, dtype=float)
 
     def seed_spread(self, name: str) -> float:
         """The standard deviation between seeds on the same split, pooled over the splits."""
@@ -82,4 +102,4 @@ class Paired:
         p = table["p"].to_numpy(float)
         # The first was chosen for being best, so all the pairs it might have been in are still counted.
         table["p"] = holm(p) if len(ranked) <= most_names else (p * math.comb(len(ranked), 2)).clip(max=1)
-        return table.assign(clear=table["p"] < SIGNIFICANCE)
+        return table.assign(clear=(table["p"] < SIGNIFICANCE).astype("boolean").mask(table["p"].isna()))

@@ -16,6 +16,7 @@ _MOST_DIFFERENCES_SHOWN = 28
 def write_tables(analysis: Analysis, folder: Path) -> None:
     """`model` is the variant's name in all three; in results.csv, `architecture` is the model config behind it."""
     runs = analysis.runs.rename(columns={"model": "architecture", "name": "model"})
+    runs = runs.drop(columns=[key for key in runs if key.startswith("read/")])
     runs = runs.assign(path=[path.relative_to(folder).as_posix() for path in runs["path"]])
     leading = ["model", "seed", "fold", "status"]
     tables = {
@@ -61,6 +62,8 @@ def readable_differences(section: Section) -> pd.DataFrame:
             "Difference": [number(value) for value in pairs["difference"]],
             "95% interval": list(map(interval, pairs["low"], pairs["high"])),
             "Corrected p": [number(float(f"{p:.2g}")) for p in pairs["p"]],
-            "Finding": ["clear" if clear else "no clear difference" for clear in pairs["clear"]],
+            "Finding": [
+                "not tested" if pd.isna(c) else "clear" if c else "no clear difference" for c in pairs["clear"]
+            ],
         }
     )

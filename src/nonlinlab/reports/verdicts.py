@@ -20,9 +20,12 @@ def interval(low: float, high: float) -> str:
 
 
 def ranking(paired: Paired, metric: str) -> list[str]:
-    """The names from best to worst, and last those with no score."""
-    means = pd.Series({name: paired.of(name).mean for name in paired.cells}, dtype=float)
-    return means.sort_values(ascending=not higher_is_better(metric), kind="stable").index.tolist()
+    """The names from best to worst; then those that diverged, and last those with no score."""
+    scored = [name for name in paired.cells if paired.cells[name].notna().any()]
+    groups = [[name for name in scored if (name in paired.out_of_the_running) == out] for out in (False, True)]
+    standings = (paired.standing(names) for names in groups)
+    ranked = [n for s in standings for n in s.sort_values(ascending=not higher_is_better(metric), kind="stable").index]
+    return ranked + [name for name in paired.cells if name not in ranked]
 
 
 def _listed(names: list[str]) -> str:
@@ -32,21 +35,35 @@ def _listed(names: list[str]) -> str:
 
 
 def verdict(paired: Paired, metric: str) -> str:
-    ranked = [name for name in ranking(paired, metric) if paired.cells[name].notna().any()]
+    everyone, out = ranking(paired, metric), paired.out_of_the_running
+    ranked = [name for name in everyone if paired.cells[name].notna().any() and name not in out]
     if not ranked:
-        return f"No run has a value of {metric} yet."
-    best, mean = ranked[0], number(paired.of(ranked[0]).mean)
+        return (
+            "No model is best: every one diverged." if out == list(paired.cells) else f"No finished run has {metric}."
+        )
+    best, mean = ranked[0], paired.of(ranked[0]).mean
+    aside = f" {_listed(out)} diverged, and {'is' if len(out) == 1 else 'are'} not ranked." if out else ""
     if len(ranked) == 1:
-        return f"{best} has {metric} {mean}."
-    rivals = paired.differences(ranked).loc[lambda table: table["first"] == best]
-    lead = f"{best} has the best mean {metric} ({mean})"
+        return f"{best} has {metric} {number(mean)}.{aside}"
+    sign = 1 if higher_is_better(metric) else -1
+    lead = f"{best} has the best mean {metric} ({number(mean)})"
+    if any(sign * (paired.of(name).mean - mean) > 0 for name in ranked):
+        lead = f"{best} leads in {metric} on the splits and seeds that the models share"
+    rivals = paired.differences(everyone).loc[lambda table: (table["first"] == best) & table["second"].isin(ranked)]
     if rivals["p"].isna().all():
-        return f"{lead}, but there are too few runs to test the difference."
-    scope = " on this one split" if paired.splits == 1 else ""
-    beaten, level = (rivals.loc[rivals["clear"] == clear, "second"].tolist() for clear in (True, False))
-    findings = [f"is clearly better than {_listed(beaten)}{scope}"] if beaten else []
-    findings += [f"shows no clear difference from {_listed(level)}"] if level else []
-    return f"{lead}; it {', and '.join(findings)}."
+        return f"{lead}, but there are too few runs to test the difference.{aside}"
+    scope = " on this one split" if paired.splits == 1 else " on this one test set" * paired.one_test_set
+    clear, ahead = rivals["p"] < SIGNIFICANCE, sign * rivals["difference"] > 0
+    findings = {
+        f"is clearly better than {{}}{scope}": clear & ahead,
+        f"is clearly worse than {{}}{scope}": clear & ~ahead,
+        "shows no clear difference from {}": rivals["p"] >= SIGNIFICANCE,
+        "shares too few runs with {} for a test": rivals["p"].isna(),
+    }
+    phrases = [
+        text.format(_listed(rivals["second"][which].tolist())) for text, which in findings.items() if which.any()
+    ]
+    return f"{lead}; it {', and '.join(phrases)}.{aside}"
 
 
 def caveat(runs: pd.DataFrame) -> str:
@@ -99,4 +116,5 @@ def _judged(claim: dict[str, Any], paired: Paired, result: Estimate, p: float) -
         else:
             as_claimed = (result.mean < 0) == ("below" in claim)
             holds, fails = p < SIGNIFICANCE and as_claimed, p < SIGNIFICANCE and not as_claimed
-    return Claim(claim["text"], "Holds" if holds else "Does not hold" if fails else "Not shown", evidence)
+    undecided = "Not tested" if math.isnan(result.low) else "Not shown"
+    return Claim(claim["text"], "Holds" if holds else "Does not hold" if fails else undecided, evidence)

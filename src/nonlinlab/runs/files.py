@@ -2,10 +2,12 @@
 
 import csv
 import io
+import itertools
 import os
 import re
 import secrets
 import time
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -51,6 +53,18 @@ def table_text(records: Sequence[dict[str, Any]]) -> str:
 def slug(name: str) -> str:
     """A safe part of a file name."""
     return re.sub(r"[^\w.=,-]+", "_", name, flags=re.ASCII).strip("._-")[:80] or "unnamed"
+
+
+def distinct_slugs(names: Iterable[str]) -> dict[str, str]:
+    """A part of a file name for each, in any script, no two of which a file system takes for the same."""
+    slugs: dict[str, str] = {}
+    taken: set[str] = set()
+    for name in dict.fromkeys(names):
+        stem = re.sub(r"[^\w.=-]+", "_", unicodedata.normalize("NFKC", name)).strip("._-")[:60] or "unnamed"
+        options = (stem + f"_{number}" * (number > 1) for number in itertools.count(1))
+        slugs[name] = next(option for option in options if option.casefold() not in taken)
+        taken.add(slugs[name].casefold())
+    return slugs
 
 
 def new_output_dir(name: str) -> Path:

@@ -11,7 +11,7 @@ import yaml
 from nonlinlab.errors import UserError
 from nonlinlab.runs.files import csv_text, table_text, write_atomically
 
-FORMAT_VERSION = 1  # of run folders, checkpoints and studies
+FORMAT_VERSION = 2  # of run folders, checkpoints and studies
 STUDY_FILE = "study.json"  # in the folder of a grid, comparison or sweep
 
 Row = dict[str, float]
@@ -19,8 +19,8 @@ Summary = dict[str, Any]
 
 
 def require_known_format(version: object, path: Path) -> None:
-    if version != FORMAT_VERSION:
-        raise UserError(f"{path} has format version {version}; this nonlinlab reads version {FORMAT_VERSION}.")
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise UserError(f"{path} has format version {version}; this nonlinlab reads versions 1 to {FORMAT_VERSION}.")
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -33,10 +33,13 @@ def read_record(path: Path) -> dict[str, Any]:
     return record
 
 
+def json_safe(record: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN."""
+    return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in record.items()}
+
+
 def write_record(path: Path, record: dict[str, Any]) -> None:
-    # JSON has no NaN.
-    plain = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in record.items()}
-    write_atomically(path, json.dumps(plain | {"format_version": FORMAT_VERSION}, indent=1) + "\n")
+    write_atomically(path, json.dumps(json_safe(record) | {"format_version": FORMAT_VERSION}, indent=1) + "\n")
 
 
 class RunFolder:
@@ -56,7 +59,7 @@ class RunFolder:
         if not self.config_path.is_file():
             raise UserError(f"{self.path} holds no run: it has no config.yaml.")
         try:
-            return yaml.safe_load(self.config_path.read_text("utf-8"))
+            return yaml.load(self.config_path.read_text("utf-8"), yaml.CSafeLoader)
         except yaml.YAMLError as error:
             raise UserError(f"{self.config_path} is damaged: {error}") from None
 

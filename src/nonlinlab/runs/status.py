@@ -1,4 +1,4 @@
-"""How a run is called, and how it ended."""
+"""How a run is called, what it read, and how it ended."""
 
 import signal
 from typing import Any
@@ -12,6 +12,12 @@ def run_title(config: dict[str, Any]) -> str:
     data = config["data"]
     folded = data["fold"] or data["folds"] or str(data.get("split")).lower().endswith(".json")
     return f"{config['name']}-seed{config['seed']}" + (f"-fold{data['fold']}" if folded else "")
+
+
+def what_was_read(summary: dict[str, Any]) -> str:
+    """The `read/` lines of a summary. A control character from the user's file does not reach the terminal."""
+    lines = [f"{key[5:].capitalize():<10}{line}" for key, line in summary.items() if key.startswith("read/")]
+    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
 
 
 def failure(error: BaseException) -> dict[str, Any]:

@@ -34,7 +34,10 @@ def run_comparison(plan: Plan, folder: Path, workers: int | None) -> None:
         if len(entries[number]["candidates"]) > 1
     }
     with Runner(entries[0]["candidates"][0]["trainer"], workers) as runner:
-        scores = dict(_run(runner, [one for trials in tuning.values() for one in trials], "Tuning"))
+        scores = {}
+        for tried, summary in _run(runner, [one for trials in tuning.values() for one in trials], "Tuning"):
+            require_logged(tried.config["monitor"], summary, ("val/",))
+            scores[tried.path] = summary
         chosen = {
             cell: min(range(len(trials)), key=lambda c: _badness(trials[c].config, scores[trials[c].path]))
             for cell, trials in tuning.items()
@@ -50,11 +53,11 @@ def run_comparison(plan: Plan, folder: Path, workers: int | None) -> None:
                 require_logged(plan["metric"], summary, ("test/", "val/", "stability/"))
 
 
-def _run(runner: Runner, trials: list[Trial], label: str) -> Iterator[tuple[Path, Summary]]:
+def _run(runner: Runner, trials: list[Trial], label: str) -> Iterator[tuple[Trial, Summary]]:
     for trial, summary in runner.run(trials, len(trials), label) if trials else ():
         if summary.get("refused"):
             raise UserError(f"{trial.config['name']}: {summary['error']}")
-        yield trial.path, summary
+        yield trial, summary
 
 
 def _badness(config: Config, summary: Summary) -> tuple[bool, float]:

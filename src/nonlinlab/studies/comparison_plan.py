@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-from nonlinlab.config import Composer, Config, validate
-from nonlinlab.config.composition import as_overrides, key_of, parse
+from nonlinlab.config import Composer, Config, flatten, validate
+from nonlinlab.config.composition import as_overrides, key_of, keys_of, parse
+from nonlinlab.config.ignored import refuse_ignored
 from nonlinlab.config.plain import differences
 from nonlinlab.config.validation import require_whole_number
 from nonlinlab.errors import UserError
 from nonlinlab.studies.space import checked_space, random_points
-from nonlinlab.studies.study import Plan, with_defaults
+from nonlinlab.studies.study import Plan, require_not_given, with_defaults
 
 DEFAULTS: Config = {
     "models": None,
@@ -30,7 +31,9 @@ _MOST_RUNS = 100_000
 
 
 def plan_comparison(composer: Composer, overrides: list[str], given: Config) -> Plan:
-    preset = composer.compose([word for word in overrides if key_of(word) == "experiment"]).get("compare", {})
+    preset = composer.compose(
+        [word for word in overrides if key_of(word).split(".")[0] in ("experiment", "compare")]
+    ).get("compare", {})
     # Models named on the command line replace all of an experiment's.
     chosen = {key: given.get(key, DEFAULTS[key]) for key in ("models", "variants")}
     chosen = chosen if any(chosen.values()) else {}
@@ -38,12 +41,18 @@ def plan_comparison(composer: Composer, overrides: list[str], given: Config) -> 
     seeds = _seeds(settings["seeds"])
     if any(key_of(word) in ("seed", "data.fold") for word in overrides):
         raise UserError("A comparison sets seed and data.fold itself. Use seeds=N or seeds=[…], and folds=K.")
+    require_not_given(overrides, "comparison", "name", "test")
+    if given.get("candidates") and settings["trials"] is not None:
+        raise UserError("Tune either among candidates or with trials, not both.")
 
     entries: list[Config] = []
     for dataset, of_data in (settings["datasets"] or {None: ""}).items():
         part = {"overrides": of_data} if isinstance(of_data, str) else of_data
+        with_defaults(
+            dict.fromkeys(["overrides", "models", "variants", "candidates", "trials"]), part, "compare.datasets"
+        )
         common, variants = _variants(settings | part | chosen, overrides)
-        shared = [*shlex.split(part["overrides"]), *common]
+        shared = [*shlex.split(part.get("overrides", "")), *common]
         first = composer.compose([*shared, *next(iter(variants.values()))])
         of_folds, folds = _folds(settings["folds"], first["data"])
         shared = [f"data={first['choices']['data']}", *shared, *of_folds]
@@ -52,7 +61,11 @@ def plan_comparison(composer: Composer, overrides: list[str], given: Config) -> 
             extras = _candidates(composer, [*shared, *own], settings | part | given)
             configs = [validate(composer.compose([*shared, *own, *extra]) | labels) for extra in extras]
             entries.append({"folds": folds, "candidates": configs})
-        _require_same_data([config for entry in entries[-len(variants) :] for config in entry["candidates"]])
+        configs = [config for entry in entries[-len(variants) :] for config in entry["candidates"]]
+        _require_same_data(configs)
+        siblings = list(map(flatten, configs))
+        for config in configs:
+            refuse_ignored(config, keys_of(shared), siblings)
     if sum(entry["folds"] * (len(seeds) + len(entry["candidates"])) for entry in entries) > _MOST_RUNS:
         raise UserError(f"A comparison takes at most {_MOST_RUNS:,} runs.")
     return {
@@ -109,8 +122,6 @@ def _folds(folds: int | str | None, data: Config) -> tuple[list[str], int]:
     if folds in (None, 1):
         return [], 1
     require_whole_number("folds, unless it is a .json file,", folds, 1)
-    if data.get("split", "auto") not in ("auto", "random", "ordered"):
-        raise UserError(f"{data['split']} gives one split, so it cannot be used with folds={folds}.")
     return [f"data.folds={folds}"], int(folds)
 
 
@@ -120,7 +131,7 @@ def _candidates(composer: Composer, overrides: list[str], settings: Config) -> l
     require_whole_number("trials", settings["trials"], 1)
     model = composer.compose(overrides)["choices"]["model"]
     config = composer.compose([f"sweep={model}", *overrides])
-    space = checked_space(config["sweep"]["space"], config, set(map(key_of, overrides)))
+    space = checked_space(config["sweep"]["space"], config, keys_of(overrides))
     return [[], *map(as_overrides, random_points(space, settings["trials"] - 1))]
 
 

@@ -4,9 +4,11 @@ import sys
 import traceback
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from nonlinlab.config import Composer, Config, validate
-from nonlinlab.config.composition import key_of, parse
+from nonlinlab.config.composition import key_of, keys_of, parse
+from nonlinlab.config.ignored import refuse_ignored, variations
 from nonlinlab.errors import UserError
 from nonlinlab.runs import RunFolder, Summary
 from nonlinlab.runs.files import slug
@@ -20,14 +22,15 @@ _REPLICATES = ("seed", "data.seed", "data.fold")
 def run_grid(composer: Composer, overrides: list[str], folder: Path, command: str) -> list[Summary]:
     if any(path.name != "multirun.yaml" for path in folder.glob("*")):
         raise UserError(f"{folder} is not empty. Choose another output_dir.")
-    varied = [override.key_or_group for override in parse(overrides) if override.is_sweep_override()]
+    sweeps = [override for override in parse(overrides) if override.is_sweep_override()]
+    varied = {sweep.key_or_group: list(sweep.sweep_iterator()) if sweep.is_discrete_sweep() else [] for sweep in sweeps}
     composer.multirun(overrides, folder, partial(_job, folder, varied))
     write_record(folder / STUDY_FILE, {"kind": "grid", "command": command})
     runs = sorted(folder.glob("*/summary.json"), key=lambda path: int(path.parent.name.split("-")[0]))
     return [RunFolder(path.parent).summary() for path in runs]
 
 
-def _job(grid: Path, varied: list[str], composed: Config, number: int, overrides: list[str]) -> None:
+def _job(grid: Path, varied: dict[str, list[Any]], composed: Config, number: int, overrides: list[str]) -> None:
     # What varies goes into the labels, so that a report compares models on like data and pools only replicates.
     own = [word.lstrip("+") for word in overrides if key_of(word) in varied and key_of(word) not in _REPLICATES]
     of_data = [word.removeprefix("data.") for word in own if word.startswith("data.") and key_of(word) != "data.path"]
@@ -40,6 +43,7 @@ def _job(grid: Path, varied: list[str], composed: Config, number: int, overrides
     print(f"Job {number}: {run_title(config)} {' '.join(of_data)}", file=sys.stderr)
     try:
         config = validate(config)
+        refuse_ignored(config, keys_of(overrides), variations(config, varied))
         config["dataset"] = ",".join([config["dataset"], *of_data])
         # A scheduler that requeues a job runs it again, in the folder that it left.
         summary = launch.train(config, folder, resume=folder.config_path.exists())

@@ -8,7 +8,7 @@ from nonlinlab.reports.analysis import Analysis, analyse
 from nonlinlab.reports.page import write_page
 from nonlinlab.reports.rendering import plotly_figure
 from nonlinlab.reports.tables import write_tables
-from nonlinlab.runs.files import slug
+from nonlinlab.runs.files import distinct_slugs
 from nonlinlab.training.tracking import Tracker
 
 
@@ -18,9 +18,9 @@ def publish(folder: Path, config: Config) -> Analysis:
     write_page(analysis, folder / "report.html")
 
     def media(wandb: Any) -> dict[str, Any]:
-        logged = {}
+        logged, slugs = {}, distinct_slugs(section.dataset for section in analysis.sections)
         for section in analysis.sections:
-            prefix = slug(section.dataset)  # W&B makes a file's path of each key
+            prefix = slugs[section.dataset]  # W&B makes a file's path of each key
             logged[f"{prefix}/table"] = wandb.Table(dataframe=section.table.reset_index())
             logged |= {f"{prefix}/{c.title}": wandb.Plotly(plotly_figure(c)) for c in section.charts["Learning curves"]}
         return logged

@@ -20,6 +20,7 @@ from nonlinlab.config.validation import require_whole_number
 from nonlinlab.errors import UserError
 from nonlinlab.runs import RunFolder, Summary
 from nonlinlab.runs.status import failure
+from nonlinlab.studies.same_data import SameData
 from nonlinlab.training import devices, launch, signals
 
 _ATTEMPTS = 3  # a trial that kills its worker this often has failed
@@ -51,6 +52,7 @@ class Runner:
             require_whole_number("workers", workers, 1)
         gpus = devices.visible_gpus() if trainer["accelerator"] != "cpu" else []
         count = workers or len(gpus) or devices.core_count()
+        self.same_data = SameData()
         # One thread each, unless a trial's config asks for more: then results do not depend on the worker count.
         self.workers = [
             _Worker({"OMP_NUM_THREADS": "1"} | ({"CUDA_VISIBLE_DEVICES": gpus[i % len(gpus)]} if gpus else {}))
@@ -74,9 +76,10 @@ class Runner:
         columns = (*rich.progress.Progress.get_default_columns(), rich.progress.MofNCompleteColumn())
         with rich.progress.Progress(*columns, console=rich.console.Console(stderr=True), refresh_per_second=2) as bar:
             line = bar.add_task(label, total=total)
-            for result in self._results(iter(trials)):
+            for trial, summary in self._results(iter(trials)):
+                self.same_data.check(trial.config, summary, trial.path)
                 bar.advance(line)
-                yield result
+                yield trial, summary
 
     def _results(self, trials: Iterator[Trial]) -> Iterator[tuple[Trial, Summary]]:
         retries: deque[Trial] = deque()

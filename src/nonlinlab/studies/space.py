@@ -5,6 +5,7 @@ from typing import Any
 
 from nonlinlab.config import Config, flatten
 from nonlinlab.config.composition import GROUPS, unknown_key
+from nonlinlab.config.identity import SPLIT_KEYS
 from nonlinlab.errors import UserError
 
 Space = dict[str, Config]
@@ -16,6 +17,10 @@ def checked_space(space: Space, config: Config, fixed: Collection[str]) -> Space
     for key, values in space.items():
         if key not in flatten(config) and key not in GROUPS:
             raise UserError(f"In the search space: {unknown_key(key, config)}")
+        if key == "data" or (
+            key.startswith("data.") and key.removeprefix("data.") in (*SPLIT_KEYS, "path", "test_path")
+        ):
+            raise UserError(f"A search cannot vary {key}: one trial would validate on the test samples of another.")
         listed = isinstance(values, dict) and values.keys() == {"choices"} and values["choices"]
         ranged = isinstance(values, dict) and values.keys() - {"log"} == {"low", "high"}
         if not (listed or (ranged and (0 if values.get("log") else -float("inf")) < values["low"] <= values["high"])):

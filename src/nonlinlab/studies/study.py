@@ -2,16 +2,18 @@
 
 import difflib
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from nonlinlab.config import Config, require_trusted
+from nonlinlab.config.composition import keys_of
 from nonlinlab.errors import UserError
 from nonlinlab.runs import Summary
 from nonlinlab.runs.files import exclusive
 from nonlinlab.runs.folder import STUDY_FILE, read_record, write_record
+from nonlinlab.studies.same_data import require_current_data
 from nonlinlab.training import signals
 
 Plan = dict[str, Any]
@@ -23,6 +25,11 @@ def with_defaults(defaults: Config, given: Config, kind: str) -> Config:
         close = difflib.get_close_matches(key, list(defaults), 1, cutoff=0)
         raise UserError(f"There is no key {kind}.{key}. Did you mean {close[0]}?")
     return defaults | given
+
+
+def require_not_given(overrides: Sequence[str], kind: str, *keys: str) -> None:
+    if own := keys_of(overrides).intersection(keys):
+        raise UserError(f"A {kind} sets {min(own)} for each of its runs itself. Leave it out.")
 
 
 def stored_plan(folder: Path, kind: str, trust: bool) -> Plan:
@@ -43,6 +50,7 @@ def opened(folder: Path, plan: Plan, resume: bool) -> Iterator[None]:
             stored = read_record(folder / STUDY_FILE) if STUDY_FILE in contents else {}
             if any(stored.get(key) != value for key, value in plan.items() if key not in _PRESENTATION):
                 raise UserError(f"{folder} holds other work. Choose another output_dir, or add resume={folder}.")
+        require_current_data(plan, folder)
         write_record(folder / STUDY_FILE, plan)
         try:
             yield
@@ -58,7 +66,9 @@ def require_logged(metric: str, summary: Summary, sections: tuple[str, ...]) -> 
     """Catch a misspelt metric at the first finished run, not after the last."""
     if summary["status"] == "finished" and not summary.get("pruned") and metric not in summary:
         known = ", ".join(key for key in summary if key.startswith(sections))
-        raise UserError(f"{summary['name']} logs no {metric}. Choose from: {known}.")
+        raise UserError(
+            f"{summary['name']} logs no {metric}. " + (f"Choose from: {known}." if known else "No validation ran.")
+        )
 
 
 def replicate(config: Config, folder: Path, **changes: Any) -> Config:

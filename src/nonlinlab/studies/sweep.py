@@ -4,11 +4,9 @@ import json
 import socket
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import optuna
-import sqlalchemy
 import yaml
 from optuna.trial import TrialState
 
@@ -19,36 +17,17 @@ from nonlinlab.runs import Row, Summary
 from nonlinlab.runs.files import table_text, write_atomically
 from nonlinlab.studies.runner import Runner, Trial
 from nonlinlab.studies.space import suggest
+from nonlinlab.studies.storage import Place, open_study, running_trial
 from nonlinlab.studies.study import Plan, replicate, require_logged
-from nonlinlab.studies.sweep_plan import without_password
 
 _CHECKS_FOR_PRUNING = 10  # in a full run; each writes to the storage
-
-
-@cache
-def _storage(url: str) -> optuna.storages.RDBStorage:
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    try:
-        # Several workers write to one SQLite file, so each may have to wait its turn.
-        options = {"connect_args": {"timeout": 60}} if url.startswith("sqlite") else {}
-        return optuna.storages.RDBStorage(url, engine_kwargs=options)
-    except (sqlalchemy.exc.SQLAlchemyError, ImportError) as error:
-        raise UserError(without_password(f"The storage {url} cannot be opened: {error}".splitlines()[0])) from None
-
-
-def _running_trial(url: str, name: str, number: int) -> optuna.Trial:
-    storage = _storage(url)
-    study = optuna.load_study(study_name=name, storage=storage, pruner=optuna.pruners.MedianPruner())
-    return optuna.Trial(
-        study, storage.get_trial_id_from_study_id_trial_number(storage.get_study_id_from_name(name), number)
-    )
 
 
 @dataclass(frozen=True)
 class _Pruner:
     """Called in the worker after each epoch: is the best score so far worse than the median trial's?"""
 
-    url: str
+    place: Place
     plan: Plan
     number: int
 
@@ -58,7 +37,7 @@ class _Pruner:
         # The first fifth says little, and the last epoch has nothing left to save.
         if not values or len(history) % -(-epochs // _CHECKS_FOR_PRUNING) or not epochs / 5 <= len(history) < epochs:
             return False
-        trial = _running_trial(self.url, self.plan["study"], self.number)
+        trial = running_trial(self.place, self.plan["study"], self.number)
         if len(history) not in trial.study.get_trials(deepcopy=False)[self.number].intermediate_values:
             trial.report((max if self.plan["direction"] == "maximize" else min)(values), len(history))
         return trial.should_prune()
@@ -67,15 +46,9 @@ class _Pruner:
 class Sweep:
     def __init__(self, plan: Plan, folder: Path, composer: Composer, storage: str | None) -> None:
         self.plan, self.folder, self.composer, self.shared = plan, folder, composer, storage is not None
-        self.url = storage or f"sqlite:///{folder / 'optuna.db'}"
+        self.place = storage or folder / "optuna.db"
         self.owner = f"{socket.gethostname()}:{folder}"
-        self.study = optuna.create_study(
-            study_name=plan["study"], storage=_storage(self.url), direction=plan["direction"], load_if_exists=True
-        )
-        search = json.dumps([plan["objective"], plan["direction"], plan["space"]])
-        if self.study.user_attrs.get("search", search) != search:
-            raise UserError(f"The storage's study {plan['study']} is another search. Give this one its own study=NAME.")
-        self.study.set_user_attr("search", search)
+        self.study = open_study(self.place, plan, folder)
         # One seed would have a resumed search, or a second machine, draw the same points again.
         seed = None if self.shared else plan["config"]["seed"] + len(self.study.trials)
         self.study.sampler = optuna.samplers.TPESampler(seed=seed)
@@ -99,7 +72,7 @@ class Sweep:
     def _trials(self) -> Iterator[Trial]:
         for stored in self.study.get_trials(states=[TrialState.RUNNING]):
             if not self.shared or stored.user_attrs.get("owner") == self.owner:
-                yield self._trial(_running_trial(self.url, self.plan["study"], stored.number))
+                yield self._trial(running_trial(self.place, self.plan["study"], stored.number))
         while len(self.study.get_trials(deepcopy=False)) < self.plan["trials"]:
             yield self._trial(self.study.ask())
 
@@ -110,10 +83,10 @@ class Sweep:
         self.numbers[path] = asked.number
         prunes = self.plan["prune"] and self.plan["objective"].startswith("val/")
         config = replicate(config, self.folder, name=f"{config['name']}-trial{asked.number}", test=False)
-        return Trial(config, path, _Pruner(self.url, self.plan, asked.number) if prunes else None)
+        return Trial(config, path, _Pruner(self.place, self.plan, asked.number) if prunes else None)
 
     def _config(self, parameters: Config) -> Config:
-        return validate(amend(self.plan["config"], as_overrides(parameters), self.composer))
+        return validate(amend(self.plan["config"], as_overrides(parameters), self.composer, self.plan.get("fixed", ())))
 
     def _tell(self, number: int, summary: Summary) -> None:
         objective = self.plan["objective"]
@@ -121,7 +94,7 @@ class Sweep:
         require_logged(objective, summary, ("val/", "stability/"))
         if summary.get("refused") and not self._complete():
             raise UserError(summary["error"])
-        _running_trial(self.url, self.plan["study"], number).set_user_attr("status", status)
+        running_trial(self.place, self.plan["study"], number).set_user_attr("status", status)
         if status == "finished" and summary[objective] is not None:
             self.study.tell(number, summary[objective])
         else:  # TPE learns to avoid pruned trials, but ignores failed ones

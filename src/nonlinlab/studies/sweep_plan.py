@@ -3,12 +3,13 @@
 import re
 
 from nonlinlab.config import Composer, Config, validate
-from nonlinlab.config.composition import key_of
+from nonlinlab.config.composition import keys_of
+from nonlinlab.config.ignored import refuse_ignored, variations
 from nonlinlab.config.validation import require_whole_number
 from nonlinlab.errors import UserError
 from nonlinlab.runs import higher_is_better
 from nonlinlab.studies.space import checked_space
-from nonlinlab.studies.study import Plan, with_defaults
+from nonlinlab.studies.study import Plan, require_not_given, with_defaults
 
 DEFAULTS: Config = {
     "space": {},
@@ -37,10 +38,18 @@ def plan_sweep(composer: Composer, overrides: list[str], given: Config) -> Plan:
     if direction not in ("minimize", "maximize"):
         raise UserError(f"direction must be minimize or maximize, not {direction}.")
     config = validate(composed | ({"monitor": objective} if objective.startswith("val/") else {}))
+    given_keys = keys_of(overrides)
+    require_not_given(overrides, "sweep", "test")
+    if "monitor" in given_keys and config["monitor"] != composed["monitor"]:
+        raise UserError(f"A sweep monitors its objective, {objective}. Set objective={composed['monitor']} instead.")
+    space = checked_space(settings["space"], config, given_keys)
+    ends = {key: values.get("choices") or [values["low"], values["high"]] for key, values in space.items()}
+    refuse_ignored(config, given_keys, variations(config, ends))
     return settings | {
+        "fixed": sorted(given_keys),
         "kind": "sweep",
         "config": config,
-        "space": checked_space(settings["space"], config, set(map(key_of, overrides))),
+        "space": space,
         "direction": direction,
         "study": str(settings["study"] or f"{config['choices']['sweep']}-{config['dataset']}"),
     }

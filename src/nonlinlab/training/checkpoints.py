@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from nonlinlab.config import Config, require_trusted
+from nonlinlab.config import Config
 from nonlinlab.data import Spec
 from nonlinlab.errors import UserError
 from nonlinlab.runs import FORMAT_VERSION, Row, RunFolder
 from nonlinlab.runs.files import write_atomically
 from nonlinlab.runs.folder import require_known_format
-from nonlinlab.training.assembly import build_model
+from nonlinlab.training.seen import Seen
 
 Weights = dict[str, Tensor]
 
@@ -32,10 +32,20 @@ class Progress:
     optimizer: dict[str, Any] = field(default_factory=dict)
     scheduler: dict[str, Any] = field(default_factory=dict)
     precision: dict[str, Any] = field(default_factory=dict)
+    ended_under: Config | None = None  # the limits under which training came to its end here
 
     @property
     def best_row(self) -> Row:
         return {} if self.best_epoch is None else self.history[self.best_epoch]
+
+    @property
+    def kept_weights(self) -> Weights:
+        """The best, or if nothing was validated, the last."""
+        return self.state_dict if self.best_epoch is None else self.best_state_dict
+
+    @property
+    def kept_epoch(self) -> int:
+        return len(self.history) - 1 if self.best_epoch is None else self.best_epoch
 
     def is_out_of_patience(self, patience: int | None) -> bool:
         return None not in (patience, self.best_epoch) and len(self.history) - 1 - self.best_epoch >= patience  # type: ignore[operator]
@@ -53,23 +63,23 @@ def snapshot(state: Any) -> Any:
 class Checkpoints:
     """`best.ckpt` holds what prediction needs; `last.ckpt` adds all that resuming needs."""
 
-    def __init__(self, folder: RunFolder, config: Config, spec: Spec, fingerprint: str) -> None:
+    def __init__(self, folder: RunFolder, config: Config, spec: Spec, fingerprint: str, seen: Seen) -> None:
         self.folder = folder
         self.header = {
             "format_version": FORMAT_VERSION,
             "config": config,
             "spec": asdict(spec),
             "fingerprint": fingerprint,
+            "seen": vars(seen),
         }
 
     def save(self, progress: Progress) -> None:
         # last.ckpt holds the best weights too, so a kill between the two writes loses nothing.
         if progress.history:
             self._write(self.folder.last_path, vars(progress) | {"epoch": len(progress.history) - 1})
-        if progress.best_epoch is None:
-            self.folder.best_path.unlink(missing_ok=True)
+            self._write(self.folder.best_path, {"state_dict": progress.kept_weights, "epoch": progress.kept_epoch})
         else:
-            self._write(self.folder.best_path, {"state_dict": progress.best_state_dict, "epoch": progress.best_epoch})
+            self.folder.best_path.unlink(missing_ok=True)
 
     def _write(self, path: Path, content: dict[str, Any]) -> None:
         buffer = io.BytesIO()
@@ -90,24 +100,10 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 
 
 def progress_of(checkpoint: dict[str, Any]) -> Progress:
-    return Progress(**{name: checkpoint[name] for name in Progress.__dataclass_fields__})
+    return Progress(**{name: checkpoint[name] for name in Progress.__dataclass_fields__ if name in checkpoint})
 
 
-@dataclass(frozen=True)
-class Trained:
-    model: nn.Module
-    config: Config
-    spec: Spec
-    fingerprint: str
-
-
-def load_trained(path: Path, trust: bool) -> Trained:
-    """From a run folder's best checkpoint, or from a checkpoint file."""
-    checkpoint = read_checkpoint(path if path.is_file() else RunFolder(path).best_path)
-    config, spec = checkpoint["config"], Spec(**checkpoint["spec"])
-    if not trust:
-        require_trusted(config["model"])
-    with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random numbers
-        model = build_model(config, spec)
-    model.load_state_dict(checkpoint["state_dict"])
-    return Trained(model.eval(), config, spec, checkpoint["fingerprint"])
+def limits_of(config: Config) -> Config:
+    """The settings that say when training ends."""
+    limits = {key: value for key, value in config["trainer"].items() if key.startswith(("max_", "min_"))}
+    return limits | {"patience": config["patience"]}

@@ -15,7 +15,7 @@ from nonlinlab.runs import Row, higher_is_better
 from nonlinlab.stability.probe import Probe
 from nonlinlab.stability.steps import StepMonitor
 from nonlinlab.training import signals
-from nonlinlab.training.checkpoints import Progress, snapshot
+from nonlinlab.training.checkpoints import Progress, Weights, snapshot
 from nonlinlab.training.module import Learner
 
 # Looking at the loss waits for a GPU or for the other ranks, so there it is not done at every step.
@@ -66,22 +66,34 @@ class Epochs(Callback):
         if self.learner.device.type == "cuda":
             torch.cuda.manual_seed(int(seed[0]))
         self.steps = StepMonitor(self.parameters)
+        self.validation: Row = {}  # the epoch's best, since `val_check_interval` may give it several
+        self.validated: Weights = {}
+        self.stepped_since = True
 
     def on_before_optimizer_step(self, trainer: Trainer, module: Any, optimizer: Any) -> None:
         self.steps.before_step()
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, batch: Any, step: int) -> None:
         self.steps.after_step(outputs["loss"])
+        self.stepped_since = True
         self.on_step(self.epoch + (step + 1) / trainer.num_training_batches)
         if (step + 1) % self.interval == 0:
             self._guard(trainer)
+
+    def on_validation_end(self, trainer: Trainer, module: Any) -> None:
+        scores = self.learner.take_scores("val")
+        if trainer.sanity_checking or not scores:
+            return
+        if not self.validation or not math.isfinite(scores["val/loss"]) or self._beats(scores, self.validation):
+            self.validation, self.validated = scores, snapshot(self.learner.model.state_dict())
+            self.stepped_since = False
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
         self._guard(trainer)
         row, before = self._row(), self.progress
         if not all(math.isfinite(value) for key, value in row.items() if key.endswith("/loss")):
             raise Diverged(row)
-        weights = snapshot(self.learner.model.state_dict())
+        weights = snapshot(self.learner.model.state_dict()) if self.stepped_since else self.validated
         every = self.config["stability"]["every"]
         if every and self.epoch % every == 0 and trainer.is_global_zero:
             row |= self.probe.measure(weights, before.state_dict)
@@ -91,10 +103,10 @@ class Epochs(Callback):
             self.scheduler.step()
         elif score is not None:
             self.scheduler.step(score)
-        improved = score is not None and self._improves(score)
+        improved = score is not None and (before.best_epoch is None or self._beats(row, before.best_row))
         self.progress = Progress(
             state_dict=weights,
-            best_state_dict=weights if improved else before.best_state_dict,
+            best_state_dict=self.validated if improved else before.best_state_dict,
             best_epoch=self.epoch if improved else before.best_epoch,
             history=[*before.history, row],
             steps=trainer.global_step,
@@ -110,15 +122,19 @@ class Epochs(Callback):
     def _mode(self) -> str:
         return "max" if higher_is_better(self.config["monitor"]) else "min"
 
-    def _improves(self, score: float) -> bool:
-        if self.progress.best_epoch is None:
-            return True
-        best = self.progress.best_row[self.config["monitor"]]
-        return score > best if self._mode == "max" else score < best
+    def _beats(self, row: Row, other: Row) -> bool:
+        score, rival = row[self.config["monitor"]], other[self.config["monitor"]]
+        return score > rival if self._mode == "max" else score < rival
 
     def _row(self) -> Row:
         lr = float(self.optimizer.param_groups[0]["lr"])
-        return {"epoch": self.epoch, **self.learner.epoch_scores(), "lr": lr, **self.steps.compute()}
+        return {
+            "epoch": self.epoch,
+            **self.learner.take_scores("train"),
+            **self.validation,
+            "lr": lr,
+            **self.steps.compute(),
+        }
 
     def _guard(self, trainer: Trainer) -> None:
         """Stop if any rank has had a signal or a non-finite step; all ranks decide alike."""

@@ -7,6 +7,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from nonlinlab.config import Composer, Config, amend, require_trusted, validate
+from nonlinlab.config.amendment import HORIZONS, with_current_keys
+from nonlinlab.config.ignored import refuse_unknown
 from nonlinlab.config.plain import differences
 from nonlinlab.errors import UserError
 from nonlinlab.runs import Row, RunFolder, Summary
@@ -17,13 +19,13 @@ from nonlinlab.training.tracking import under_sweep_agent
 
 Pruner = Callable[[list[Row]], bool]
 
-# None of these changes what the epochs already trained would have been.
+# None of these changes what the epochs already trained would have been; the data's fingerprint sees to its own.
 _CHANGEABLE = (
     "trainer.max_epochs", "trainer.max_steps", "trainer.max_time", "trainer.accelerator", "trainer.devices",
-    "trainer.num_nodes", "patience", "checkpoint_seconds", "test", "threads", "logger.", "stability.", "choices.",
-    "data.path", "data.test_path", "data.split",
+    "trainer.num_nodes", "trainer.strategy", "patience", "checkpoint_seconds", "test", "threads", "logger.",
+    "stability.", "choices.", "data.path", "data.test_path", "data.split", "data.resplit", "data.columns.",
+    "data.ignore", "data.keep", "data.directed",
 )  # fmt: skip
-_HORIZONS = ("T_max", "total_steps", "total_iters")
 
 
 def resumed_config(folder: RunFolder, overrides: Sequence[str], composer: Composer, trust: bool) -> Config:
@@ -31,20 +33,22 @@ def resumed_config(folder: RunFolder, overrides: Sequence[str], composer: Compos
     stored = folder.config()
     if not trust:
         require_trusted(stored)
-    config = validate(amend(stored, overrides, composer))
-    changed = differences(stored, config)
+    current = stored | {"data": with_current_keys(stored["data"])}
+    config = validate(amend(current, overrides, composer))
+    changed = differences(current, config)
+    refuse_unknown(config, changed)
+    if "trainer.max_epochs" in changed and any(key in config["scheduler"] for key in HORIZONS):
+        raise UserError("This run's scheduler has a fixed horizon, so trainer.max_epochs cannot change.")
     for key, (old, new) in changed.items():
         if not key.startswith(_CHANGEABLE):
             what = "architecture" if key.startswith("model.") else "data" if key.startswith("data.") else "settings"
             raise UserError(f"A resumed run keeps its {what}: {key} was {old}, and would be {new}.")
     if "trainer.max_epochs" in changed:
         summary = folder.summary()
-        if any(key in config["scheduler"] for key in _HORIZONS):
-            raise UserError("This run's scheduler has a fixed horizon, so trainer.max_epochs cannot change.")
         stopped_early = summary.get("status") == "finished" and summary["epochs"] < stored["trainer"]["max_epochs"]
         if stopped_early and stored["patience"] and "patience" not in changed:
             raise UserError("This run ran out of patience. To extend it, also raise patience or set patience=null.")
-    return config
+    return config if changed else stored
 
 
 def train(

@@ -57,14 +57,12 @@ class Learner(LightningModule):
     def validation_step(self, batch: Batch, step: int) -> None:
         self.val_scores.update(self.task.sums(batch.through(self.model), batch), batch.size)
 
-    def epoch_scores(self) -> dict[str, float]:
-        """The scores since the last call. Every rank must call it."""
-        row: dict[str, float] = {}
-        for part, scores in (("train", self.train_scores), ("val", self.val_scores)):
-            if scores.update_called:
-                row |= {f"{part}/{name}": value for name, value in scores.compute().items()}
-            scores.reset()
-        return row
+    def take_scores(self, part: str) -> dict[str, float]:
+        """Those of `train` or `val` since the last call. Every rank must call it."""
+        scores = self.train_scores if part == "train" else self.val_scores
+        values = scores.compute() if scores.update_called else {}
+        scores.reset()
+        return {f"{part}/{name}": value for name, value in values.items()}
 
     def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
         return batch.to(device)

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from nonlinlab.config import Config, instantiate
+from nonlinlab.data import Spec
 from nonlinlab.data.batching import Batches
 from nonlinlab.data.limits import require_memory
 from nonlinlab.errors import UserError
@@ -16,22 +17,30 @@ from nonlinlab.nn.sizing import count_parameters
 from nonlinlab.runs import RunFolder, Summary
 from nonlinlab.tasks import task_for
 from nonlinlab.training import assembly
-from nonlinlab.training.checkpoints import Progress, progress_of, read_checkpoint, snapshot
+from nonlinlab.training.checkpoints import Progress, limits_of, progress_of, read_checkpoint, snapshot
+from nonlinlab.training.described import Described
 from nonlinlab.training.devices import use_threads
+from nonlinlab.training.format1 import as_it_was_read
 from nonlinlab.training.inference import inference_batches
+from nonlinlab.training.seen import Seen
 from nonlinlab.training.trainer import make_trainer
 
 
 class Prepared:
-    def __init__(self, config: Config) -> None:
-        self.trainer = make_trainer(config["trainer"])
-        self.data = assembly.read_data(config["data"])
+    def __init__(self, config: Config, folder: RunFolder) -> None:
+        self.trainer, self.folder = make_trainer(config["trainer"]), folder
+        self.stored = stored = read_checkpoint(folder.last_path) if folder.last_path.exists() else {}
+        spec = Spec(**stored["spec"]) if stored else None
+        if spec and stored["format_version"] == 1:
+            config = config | {"data": as_it_was_read(config["data"], spec, stored["fingerprint"]) or config["data"]}
+        self.described = described = Described(config["data"], spec)
+        if (stored.get("fingerprint") or folder.summary().get("data/fingerprint")) not in (None, described.fingerprint):
+            raise UserError("The data or its split has changed since this run began, so it cannot be resumed.")
+        self.data, self.split, self.spec = described.data, described.split, described.spec
         if self.data.single_batch and self.trainer.world_size > 1:
             raise UserError("data=nodes is one graph, which trains on one device. Use trainer=cpu or trainer=gpu.")
-        self.split = assembly.split_data(self.data, config["data"])
-        self.spec = assembly.describe_data(self.data, self.split, config["data"])
         self.collate = self.data.encode(self.spec)
-        self.fingerprint = self.data.fingerprint(self.split)
+        self.seen = Seen(**stored["seen"]) if "seen" in stored else described.seen
         self.batch_size = len(self.data) if self.data.single_batch else config["data"]["batch_size"]
         self.task = task_for(self.spec)
         if config["monitor"].removeprefix("val/") not in self.task.scores:
@@ -61,11 +70,9 @@ class Prepared:
     def scoring_batches(self, indices: np.ndarray, rank: int = 0, ranks: int = 1) -> Batches:
         return inference_batches(self.data, self.collate, indices, self.batch_size, rank, ranks)
 
-    def restore(self, folder: RunFolder) -> Progress:
+    def restore(self) -> Progress:
         """Bring the model to the folder's last checkpoint, if it has one."""
-        stored = read_checkpoint(folder.last_path) if folder.last_path.exists() else {}
-        if (stored.get("fingerprint") or folder.summary().get("data/fingerprint")) not in (None, self.fingerprint):
-            raise UserError("The data or its split has changed since this run began, so it cannot be resumed.")
+        stored, folder = self.stored, self.folder
         if not stored:
             weights = snapshot(self.model.state_dict())
             return Progress(weights, weights)
@@ -74,14 +81,18 @@ class Prepared:
         if len(stored["history"]) > self.config["trainer"]["max_epochs"]:
             raise UserError(f"This run has {len(stored['history'])} epochs already; trainer.max_epochs cannot be less.")
         self.model.load_state_dict(stored["state_dict"])
+        if (
+            stored["format_version"] == 1
+            and self.trainer.world_size == 1
+            and folder.summary().get("status") == "finished"
+        ):
+            stored["ended_under"] = limits_of(stored["config"])
         return progress_of(stored)
 
     def facts(self) -> Summary:
         return {
             "parameters": count_parameters(self.model),
-            "data/fingerprint": self.fingerprint,
-            "data/generated": self.data.generated,
-            **{f"data/{name}_size": len(part) for name, part in self.split._asdict().items()},
+            **self.described.facts(),
             "versions/python": platform.python_version(),
             **{f"versions/{name}": version(name) for name in ("nonlinlab", "torch", "lightning")},
         }

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 
@@ -10,31 +11,33 @@ from nonlinlab.config import Config
 from nonlinlab.reports.curves import draw_run_curves
 from nonlinlab.runs import Row, RunFolder, Summary
 from nonlinlab.runs.files import write_atomically
-from nonlinlab.runs.status import exit_code, failure, run_title
+from nonlinlab.runs.status import exit_code, failure, run_title, what_was_read
 from nonlinlab.stability import curves
 from nonlinlab.stability.layers import activation_shapes
 from nonlinlab.stability.probe import Probe
 from nonlinlab.training import signals
-from nonlinlab.training.checkpoints import Checkpoints, Progress
+from nonlinlab.training.checkpoints import Checkpoints, Progress, limits_of
 from nonlinlab.training.epochs import Diverged, Epochs
 from nonlinlab.training.inference import answers
 from nonlinlab.training.module import Learner
 from nonlinlab.training.preparation import Prepared
 from nonlinlab.training.progress_bar import ProgressBar
 from nonlinlab.training.tracking import Tracker
-from nonlinlab.training.trainer import skip_to
+from nonlinlab.training.trainer import count_time, skip_to
 
 
 class Run:
     def __init__(
         self, config: Config, folder: RunFolder, rank: int, quiet: bool, pruner: Callable[[list[Row]], bool] | None
     ) -> None:
-        self.parts = parts = Prepared(config)
+        self.parts = parts = Prepared(config, folder)
         self.config, self.folder, self.rank, self.quiet = parts.config, folder, rank, quiet
-        self.progress = parts.restore(folder)
-        self.checkpoints = Checkpoints(folder, self.config, parts.spec, parts.fingerprint)
+        self.progress = parts.restore()
+        self.checkpoints = Checkpoints(folder, self.config, parts.spec, parts.described.fingerprint, parts.seen)
         self.pruner, self.pruned = pruner, False
-        self.bar = ProgressBar(config["trainer"]["max_epochs"], quiet or rank > 0)
+        self.bar = ProgressBar(
+            config["trainer"]["max_epochs"], quiet or rank > 0 or config["trainer"].get("enable_progress_bar") is False
+        )
         # Under DDP a rank learns its device only once fitting begins.
         self.device = parts.trainer.strategy.root_device if parts.trainer.world_size == 1 else torch.device("cpu")
         probed = parts.collate(parts.split.val[: config["stability"]["probe_size"]])
@@ -45,6 +48,8 @@ class Run:
             self._fit()
             return
         identity = identity | self.parts.facts()
+        if not self.quiet:
+            print(what_was_read(identity), flush=True)
         self._open(identity)
         summary: Summary = {"status": "failed"}
         try:
@@ -85,11 +90,13 @@ class Run:
         summary = outcome | {
             "epochs": len(self.progress.history),
             "best_epoch": self.progress.best_epoch,
-            "seconds": sum(row.get("time/epoch_seconds", 0.0) for row in history),
+            "seconds": _seconds(history),
             **{key: value for key, value in best.items() if key.startswith(("train/", "val/"))},
             **{f"final/{key}": row[key] for row in history[-1:] for key in ("train/loss", "val/loss") if key in row},
             **curves.summarise(history, best),
         }
+        if outcome["status"] == "finished" and self.progress.best_epoch is None:
+            summary["note"] = "No validation ran, so the last weights are kept."
         if outcome["status"] != "interrupted":
             summary |= {"pruned": True} if self.pruned else self._score_best()
             write_atomically(self.folder.curves_path, draw_run_curves(history, self.progress.best_epoch))
@@ -99,8 +106,11 @@ class Run:
         parts, trainer = self.parts, self.parts.trainer
         if trainer.world_size == 1:  # ranks must leave together, so they look for signals while fitting
             signals.check()
-        if self.progress.is_out_of_patience(self.config["patience"]):
+        limits = limits_of(self.config)
+        if self.progress.ended_under == limits or self.progress.is_out_of_patience(self.config["patience"]):
             return
+        if self.progress.ended_under is None:
+            count_time(trainer, _seconds(self.progress.history))
         train = parts.training_batches(self.rank)
         learner = Learner(parts.model, parts.task, train, parts.optimizer)
         epochs = Epochs(self.config, learner, self.progress, self.probe, self._on_epoch, self.bar.advance_to)
@@ -108,6 +118,7 @@ class Run:
         skip_to(trainer, len(self.progress.history), self.progress.steps)
         with self.bar.shown():
             trainer.fit(learner, train, parts.scoring_batches(parts.split.val, self.rank, trainer.world_size))
+        self.progress = replace(self.progress, ended_under=limits)
 
     def _on_epoch(self, progress: Progress) -> bool:
         self.progress = progress
@@ -131,7 +142,7 @@ class Run:
     def _score_best(self) -> Summary:
         """A diverged run is scored too, with its best weights before that, so that comparisons can count it."""
         parts, progress, model = self.parts, self.progress, self.probe.model
-        weights = progress.state_dict if progress.best_epoch is None else progress.best_state_dict
+        weights = progress.kept_weights
         scores = self.probe.measure(weights) if self.config["stability"]["every"] else {}
         model.load_state_dict(weights)
         if shapes := activation_shapes(model):
@@ -140,4 +151,11 @@ class Run:
             train, test = parts.scoring_batches(parts.split.train), parts.scoring_batches(parts.split.test)
             scores |= {f"test/{k}": v for k, v in parts.task.score(answers(model, test, self.device)).items()}
             scores |= {f"reference/{k}": v for k, v in parts.task.references(train, test).items()}
+            if 0 < len(unseen := parts.split.test[~parts.described.repeated]) < len(parts.split.test):
+                results = answers(model, parts.scoring_batches(unseen), self.device)
+                scores |= {f"unseen/{k}": v for k, v in parts.task.score(results).items()}
         return scores
+
+
+def _seconds(history: list[Row]) -> float:
+    return sum(row.get("time/epoch_seconds", 0.0) for row in history)

@@ -52,17 +52,22 @@ class Tracker:
         if wandb.setup().settings.mode == "disabled":
             return
 
+        tags = settings["tags"] if isinstance(settings["tags"], list) else [settings["tags"]]
+
         def start(mode: str) -> Any:
             return wandb.init(
                 project=settings["project"],
                 entity=settings["entity"],
-                tags=[str(tag) for tag in settings["tags"]],
+                tags=[str(tag) for tag in tags if tag is not None],
                 dir=folder,
                 mode=mode,
                 resume="allow" if mode == "online" else None,
                 reinit="create_new",
                 settings=wandb.Settings(
-                    init_timeout=settings["timeout"], finish_timeout=6 * settings["timeout"], console="off"
+                    init_timeout=settings["timeout"],
+                    finish_timeout=6 * settings["timeout"],
+                    finish_timeout_raises=True,
+                    console="off",
                 ),
                 **run_options,
             )
@@ -107,7 +112,11 @@ class Tracker:
             self.run.summary.update(summary)
             if self.settings["log_model"] and checkpoint and checkpoint.exists():
                 self.run.log_artifact(checkpoint, name=f"model-{self.run.id}", type="model")
-            self.run.finish(exit_code)
+            record = shlex.quote(str(Path(self.run.dir).parent))
+            try:
+                self.run.finish(exit_code)
+            except TimeoutError:
+                print(f"W&B's upload stalled, and is incomplete. To finish it: wandb sync {record}", file=sys.stderr)
 
     @contextmanager
     def _expendable(self) -> Iterator[None]:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from lightning.pytorch import Trainer
+from lightning.pytorch.callbacks import Timer
 from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment, TorchElasticEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 
@@ -56,6 +57,13 @@ def make_trainer(section: Config) -> Trainer:
         )
     except Exception as error:  # Lightning raises several kinds for a wrong option
         raise UserError(f"trainer: {error}") from None
+
+
+def count_time(trainer: Trainer, seconds: float) -> None:
+    """Count the epochs before a stop against `max_time`."""
+    for callback in trainer.callbacks:  # type: ignore[attr-defined]
+        if isinstance(callback, Timer):
+            callback.load_state_dict({"time_elapsed": {"train": seconds}})
 
 
 def skip_to(trainer: Trainer, epochs: int, steps: int) -> None:

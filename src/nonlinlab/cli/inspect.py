@@ -1,0 +1,22 @@
+"""`nonlinlab inspect`."""
+
+from argparse import Namespace
+
+from nonlinlab.cli.arguments import Words, composer_for
+from nonlinlab.config.composition import key_of
+from nonlinlab.config.validation import checked_data
+from nonlinlab.errors import UserError
+from nonlinlab.runs.status import what_was_read
+
+
+def run(arguments: Namespace) -> int:
+    overrides = Words(arguments.overrides).rest
+    if not any(key_of(word) in ("data", "experiment", "model") for word in overrides):
+        raise UserError("Say which kind of data it is: data=graphs, nodes, vectors or molecules.")
+    section = checked_data(composer_for(arguments).compose(overrides)["data"])
+    from nonlinlab.training.described import Described
+
+    described = Described(section)
+    described.data.encode(described.spec)  # a run would be refused here
+    print(what_was_read(described.facts()))
+    return 0

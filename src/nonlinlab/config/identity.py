@@ -1,0 +1,27 @@
+"""Which parts of a config say what is trained, and on what. Runs that differ in no other are replicates."""
+
+from nonlinlab.config.plain import Config, flatten
+
+SPLIT_KEYS = ("split", "fractions", "folds", "fold", "seed", "resplit", "split_codes")
+BATCHING_KEYS = ("kind", "batch_size", "standardise")  # in the data section, but no part of the data
+HARDWARE_KEYS = ("accelerator", "devices", "num_nodes", "strategy")
+_SETTINGS = ("model", "optimizer", "scheduler", "trainer", "monitor", "patience", "parameter_budget")
+
+
+def is_own_reader(section: Config) -> bool:
+    return str(section.get("_target_")).startswith("nonlinlab.data.read_")
+
+
+def settings_of(config: Config) -> Config:
+    """What decides the result on given data with a given seed, as dotted keys."""
+    data = {key: value for key, value in config.get("data", {}).items() if key in BATCHING_KEYS[1:]}
+    flat = flatten({key: config.get(key) for key in _SETTINGS} | {"data": data})
+    idle = [f"trainer.{key}" for key in (*HARDWARE_KEYS, "enable_progress_bar")]
+    idle += ["model.hidden_channels"] * bool(config.get("parameter_budget"))
+    return {key: value for key, value in flat.items() if key not in idle and value not in (None, {})}
+
+
+def source_of(section: Config) -> Config:
+    """The keys of a data section that are set, but for those that tell one fold or draw from the next."""
+    flat = flatten({key: value for key, value in section.items() if key not in (*BATCHING_KEYS, "seed", "fold")})
+    return {key: value for key, value in flat.items() if value not in (None, []) and (key, value) != ("resplit", False)}

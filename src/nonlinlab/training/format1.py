@@ -1,0 +1,40 @@
+"""Runs of format 1 kept neither their samples nor their bounds, and readers then guessed what is now an option."""
+
+from contextlib import suppress
+from itertools import product
+
+from nonlinlab.config import Config
+from nonlinlab.config.amendment import with_current_keys
+from nonlinlab.config.identity import is_own_reader
+from nonlinlab.data import Graphs, Spec
+from nonlinlab.data.options import column_key
+from nonlinlab.errors import UserError
+from nonlinlab.training.reading import as_in_training, names_in, read_data, split_data
+
+_UNREAD_IN_MOLECULES = ["pbc", "cell", "cells", "lattice", "r_unit", "length_unit"]
+
+
+def as_it_was_read(section: Config, spec: Spec, fingerprint: str) -> Config | None:
+    """The data section with the options that give a format 1 run its samples and split again, if any do."""
+    if not is_own_reader(section):
+        return section
+    section = as_in_training(with_current_keys(section), spec) | {"split_codes": ["train", "val", "test"]}
+    used = {*spec.numeric, *spec.categories, "weight"}
+    ignore = [section["ignore"]] if isinstance(section["ignore"], str) else section["ignore"]
+    section["ignore"] = [name for name in ignore if column_key(name) not in used]
+    forces: list[Config] = [{}]
+    if spec.domain == "molecules":
+        section["ignore"], forces = _UNREAD_IN_MOLECULES, [{}, {"forces": "forces"}]
+    for columns, resplit, fold in product(forces, (False, True), dict.fromkeys([section["fold"], 0])):
+        tried = section | {"columns": section["columns"] | columns, "resplit": resplit, "fold": fold}
+        with suppress(UserError):
+            data = read_data(tried, names_in(tried))
+            if data.fingerprint(split_data(data, tried)) != fingerprint:
+                continue
+            absent = data.reading.absent
+            tried["ignore"] = [name for name in tried["ignore"] if str(name) not in absent]
+            if isinstance(data, Graphs):
+                tried["directed"] = data.directed
+                tried["label"] = None if names_in({"label": tried["label"]}) & {*absent} else tried["label"]
+            return tried
+    return None

@@ -101,6 +101,7 @@ def test_a_copy_of_the_label_in_an_array(tmp_path, inspect, refusal):
         ({"label": ["a", "b", "NA"] * 4}, "", "row 4: the label is missing"),
         ({"label": [0, 1, -1] * 4}, "", "data.unlabelled=[-1]"),
         ({"label": [f"stop {row}" for row in ROWS]}, "", "12 of 12 samples are each their own class"),
+        ({}, "data.unlabelled=[-1]", "no label in"),
         ({"label": 0.1}, "", "nothing to learn"),
         ({"p": ROWS % 2, "q": ROWS % 3 == 0}, "data.label=[p,q]", "all 0 or 1"),
         ({"p": ROWS % 2, "q": ROWS % 3 == 0}, "data.label=[p,q] data.task=classification", "one label for a sample"),
@@ -149,6 +150,13 @@ def test_a_row_that_holds_a_columns_name_is_not_the_header(tmp_path):
     tables = path_tables(kind=["way", "node", "node"] * 4)
     tables["nodes"].to_csv(write_tables(tmp_path, tables) / "nodes.csv")
     assert read_nodes(tmp_path).ids.tolist() == list(map(str, ROWS))
+
+
+def test_a_row_of_totals_is_no_node(nodes, tmp_path, refusal):
+    words = nodes()
+    with (tmp_path / "data/nodes.csv").open("a") as file:
+        file.write("Total,0.41,\n")
+    assert "row 14: 'Total' is in no edge" in refusal("inspect", *words)
 
 
 def test_ids_are_any_text_and_whole_numbers_match_in_any_spelling(tmp_path):

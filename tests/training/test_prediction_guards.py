@@ -73,7 +73,7 @@ def test_vectors_of_another_length_are_refused_and_data_is_no_output(train, tmp_
     np.savez(tmp_path / "v.npz", x=x, y=x)
     folder = train("model=equivariant_mlp", "data=vectors", f"data.path={tmp_path / 'v.npz'}")
     words = ["predict", f"run={folder.path}", f"input={tmp_path / 'new.npz'}"]
-    for factors in ([1e-6, 1e-6], [1, 1e-6], [1e3, 1], [0.01, 0.01]):
+    for factors in ([1e-6, 1e-6], [1, 1e-6], [1e3, 1], [0.1, 0.1]):
         np.savez(tmp_path / "new.npz", x=np.r_[x[:3], x[3:5] * factors])
         assert "new.npz, sample 3: the" in refusal(*words, f"output={tmp_path / 'out.npz'}")
     np.savez(tmp_path / "unrelated.npz", x=x)
@@ -83,7 +83,9 @@ def test_vectors_of_another_length_are_refused_and_data_is_no_output(train, tmp_
 
 def test_molecules_in_other_units_or_of_other_elements_are_refused(train, tmp_path, refusal):
     (tmp_path / "m.xyz").write_text(water_frames(20))
-    folder = train("experiment=molecules", f"data.path={tmp_path / 'm.xyz'}")
+    (tmp_path / "test.xyz").write_text(water_frames(2, seed=3).replace("O ", "S "))
+    folder = train("experiment=molecules", f"data.path={tmp_path / 'm.xyz'}", f"data.test_path={tmp_path / 'test.xyz'}")
+    assert folder.summary()["read/features"].endswith("never in training: S")
     words = ["predict", f"run={folder.path}", f"input={tmp_path / 'new.xyz'}", f"output={tmp_path / 'out.npz'}"]
     for scale in (100, 1.89, 0.1):
         (tmp_path / "new.xyz").write_text(water_frames(2, seed=1) + water_frames(9, seed=2, scale=scale))

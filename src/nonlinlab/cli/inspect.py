@@ -3,7 +3,8 @@
 from argparse import Namespace
 
 from nonlinlab.cli.arguments import Words, composer_for
-from nonlinlab.config.composition import key_of
+from nonlinlab.config.composition import keys_of
+from nonlinlab.config.ignored import refuse_unknown
 from nonlinlab.config.validation import checked_data
 from nonlinlab.errors import UserError
 from nonlinlab.runs.status import what_was_read
@@ -11,9 +12,11 @@ from nonlinlab.runs.status import what_was_read
 
 def run(arguments: Namespace) -> int:
     overrides = Words(arguments.overrides).rest
-    if not any(key_of(word) in ("data", "experiment", "model") for word in overrides):
+    if not keys_of(overrides) & {"data", "experiment", "model"}:
         raise UserError("Say which kind of data it is: data=graphs, nodes, vectors or molecules.")
-    section = checked_data(composer_for(arguments).compose(overrides)["data"])
+    config = composer_for(arguments).compose(overrides)
+    refuse_unknown(config, keys_of(overrides))
+    section = checked_data(config["data"])
     from nonlinlab.training.described import Described
 
     described = Described(section)

@@ -51,6 +51,8 @@ def run(arguments: Namespace) -> int:
 
 
 def _new_config(composer: Composer, composed: Config, given: set[str]) -> Config:
+    if of_studies := sorted(key for key in given if key.startswith(("compare.", "sweep."))):
+        raise UserError(f"{of_studies[0]} is a setting of `nonlinlab {of_studies[0].split('.')[0]}`, not of one run.")
     config, is_stored = validate(composed), composer.name.removesuffix(".yaml") in ("config", "best")
     if is_stored and "trainer.max_epochs" in given:
         follow_max_epochs(config, composer.compose([])["trainer"]["max_epochs"], given)

@@ -45,6 +45,7 @@ _NEEDS = {
         "model.pooling": _Need(("root",), "data._target_", lambda reader: not reader.endswith(".read_nodes")),
         "model.layer.adjacency": _Need((None,), "model.adjacency", lambda kind: kind is None),
     },
+    "nonlinlab.data.read_molecules": {"data.standardise": _Need((True,), "data._target_", lambda reader: False)},
     "nonlinlab.data.read_nodes": {"data.batch_size": _Need((32,), "data._target_", lambda reader: False)},
 }
 _OF_ANY_RUN = {

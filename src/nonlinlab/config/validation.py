@@ -75,6 +75,8 @@ def checked_data(section: Config) -> Config:
     data = dict(section)
     for key, value in flatten(data, "data.").items():
         _check_value(key, value)
+    if isinstance(data.get("unlabelled"), list):  # a config with a NaN would never equal itself
+        data["unlabelled"] = ["NA" if isinstance(v, float) and math.isnan(v) else v for v in data["unlabelled"]]
     if "path" in data and data["path"] in (None, "???") and data.get("dataset") is None:
         raise UserError("data.path is required: the file or folder that holds the data.")
     for key in ("path", "test_path", "split"):

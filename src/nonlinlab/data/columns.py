@@ -18,7 +18,7 @@ _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _LOOKS_NUMERIC = r"\W*\d[\d\s.,'’" "\xa0\u202f" r"]*(?:[eE][-+]?\d+)?\W*"
 _GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _SURELY_GROUPED = r"[-+]?[1-9]\d{0,2}(?:[.,'’ " "\xa0\u202f" r"]\d{3})+(?:[.,]\d+)?"
-_LIST = rf"[\[(]\s*{_NUMBER}\s*[\])]|[\[(]?\s*{_NUMBER}(?:(?:\s*[,;|]\s*|\s+){_NUMBER})+\s*[\])]?"
+_LIST = rf"\[\s*{_NUMBER}\s*\]|[\[(]?\s*{_NUMBER}(?:(?:\s*[,;|]\s*|\s+){_NUMBER})+\s*[\])]?"
 
 
 @dataclass

@@ -47,7 +47,12 @@ class Spec:
     noise_power: float = 0.0
     constants: list[int] = field(default_factory=list)  # input channels that never varied in training
     left_out: dict[str, str] = field(default_factory=dict)  # columns that are no features, each with what it holds
+    untrained: dict[str, list[Any]] = field(default_factory=dict)  # categories or species that only other parts had
     bounds: Bounds = field(default_factory=dict)
+
+    @property
+    def trained_species(self) -> list[int]:
+        return [number for number in self.species if number not in self.untrained.get("species", ())]
 
     @property
     def weighted(self) -> bool:

@@ -55,6 +55,7 @@ def read(folder: Folder, options: Options, per_node: bool) -> Graphs:
         ids, owner = _graphs(nodes.require("graph", *_GRAPH), samples)
 
     order, ends = np.argsort(owner, kind="stable"), _edges(edges, node_ids, owner, ids)
+    _refuse_total(node_ids, ends)
     labels = _labels(samples, _NODE_LABEL if per_node else _GRAPH_LABEL) if samples else None
     split = read_split(samples, len(ids)) if samples else None
     if not per_node:
@@ -111,6 +112,13 @@ def _edges(edges: Table, nodes: Ids, owner: np.ndarray, graphs: Ids) -> np.ndarr
         ends.append(rows)
     column.refuse(owner[ends[0]] != owner[ends[1]], "the edge to node {} joins two graphs.")
     return np.stack(ends)
+
+
+def _refuse_total(nodes: Ids, ends: np.ndarray) -> None:
+    """A spreadsheet's last row may sum up the others."""
+    last = len(nodes.codes) - 1
+    if nodes.keys[nodes.codes[last]].lower() in ("total", "totals", "grand total", "sum") and not (ends == last).any():
+        nodes.column.fail(last, "{} is in no edge, and looks like a row of totals. Delete it.")
 
 
 def _labels(samples: Table, usual: tuple[str, ...]) -> Labels | None:

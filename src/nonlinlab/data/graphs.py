@@ -85,6 +85,7 @@ class Graphs(Dataset):
             numeric=names,
             categories=categories,
             left_out=left_out,
+            untrained=self._untrained(categories, train),
             **self._scaling(numbers, train, one_hot),
             **target,
         )
@@ -99,6 +100,15 @@ class Graphs(Dataset):
         if self.vouched is not None and name not in self.vouched:
             column.refuse_spelling_variants(f"if they are two categories, set data.categorical=[{name}]")
         return values
+
+    def _untrained(self, categories: dict[str, list[str]], train: np.ndarray) -> dict[str, list[str]]:
+        untrained = {}
+        for column in [] if self.per_node else self.categorical:
+            codes, names = column.names
+            present = set(pd.unique(codes[ranges(self.ptr[train], self.sizes[train])]))
+            if column.name in categories and (absent := [v for code, v in enumerate(names) if code not in present]):
+                untrained[column.name] = absent
+        return untrained
 
     def _scaling(self, numbers: np.ndarray, train: np.ndarray, one_hot: int) -> dict[str, Any]:
         seen = numbers[train if self.per_node else ranges(self.ptr[train], self.sizes[train])]
@@ -218,6 +228,7 @@ class Graphs(Dataset):
         kinds = [f"numeric: {listed(spec.numeric)}"] * bool(spec.numeric)
         categories = [f"{name} ({len(values)})" for name, values in spec.categories.items()]
         kinds += [f"categorical: {listed(categories)}"] * bool(categories)
+        kinds += [f"never in training: {name} {listed(values)}" for name, values in spec.untrained.items()]
         if spec.numeric and spec.constants:
             kinds.append(f"constant in training: {listed(spec.numeric[i] for i in spec.constants)}")
         return {

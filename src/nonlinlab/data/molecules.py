@@ -58,15 +58,17 @@ class Molecules(Dataset):
             output_scale=[float(size) or 1.0],
             dimension=DIMENSION,
             species=species,
+            untrained={"species": np.setdiff1d(species, self.numbers[train]).tolist()},
         )
 
     def encode(self, spec: Spec, with_targets: bool = True) -> Collate:
         if with_targets:
             self._require_forces()
-        unseen = ~np.isin(self.numbers, [0, *spec.species]) & ~(with_targets & self.unlabelled[:, None])
+        species = spec.species if with_targets else spec.trained_species  # a score shows what they cost
+        unseen = ~np.isin(self.numbers, [0, *species]) & ~(with_targets & self.unlabelled[:, None])
         if unseen.any():
             frame, atom = np.argwhere(unseen)[0]
-            raise UserError(f"{self.place(frame)}: {unseen_element(self.numbers[frame, atom], spec.species)}")
+            raise UserError(f"{self.place(frame)}: {unseen_element(self.numbers[frame, atom], species)}")
 
         def collate(indices: np.ndarray) -> Batch:
             target = torch.from_numpy(self.forces[indices]) if with_targets else None
@@ -112,6 +114,8 @@ class Molecules(Dataset):
     def overview(self, spec: Spec) -> dict[str, str]:
         sizes = " to ".join(map(str, sorted({self.sizes.min(), self.sizes.max()})))
         elements = ", ".join(chemical_symbols[number] for number in spec.species)
+        if untrained := spec.untrained.get("species"):
+            elements += f"; never in training: {', '.join(chemical_symbols[number] for number in untrained)}"
         return {"samples": f"{len(self):,} frames of {sizes} atoms", "features": f"positions in Å; elements {elements}"}
 
 

@@ -75,6 +75,13 @@ class Options:
         self.matched: set[tuple[str, str]] = set()  # each option with a name that it has been applied to
         self.found: list[str] = []  # the names of everything in the data
 
+    @classmethod
+    def without(cls, lacking: Collection[str], **choices: Any) -> Options:
+        """For a kind of data that has no use for the options `lacking`."""
+        if given := [name for name in choices if name in lacking]:
+            raise UserError(f"There is no key data.{given[0]} for this kind of data.")
+        return cls(**choices)
+
     def is_directed(self, default: bool) -> bool:
         return default if self.directed is None else self.directed
 

@@ -21,13 +21,12 @@ def embed(values: np.ndarray, shift: ArrayLike = 0.0, scale: ArrayLike = 1.0) ->
     random = np.random.RandomState(values.shape[1])
     weights = random.normal(size=(values.shape[1], _NUMBERS)) / np.reshape(scale, (-1, 1))
     offset = random.normal(size=_NUMBERS) - np.broadcast_to(shift, len(weights)) @ weights
-    return np.sin(
-        np.concatenate([block @ weights for block in np.array_split(values, 1 + values.size // 2**22)]) + offset
-    )
+    angles = np.concatenate([block @ weights for block in np.array_split(values, 1 + values.size // 2**22)]) + offset
+    return np.sin(angles.clip(-1e30, 1e30), dtype=np.float32).astype(np.float64)  # float64's sine is ten times slower
 
 
 def of_ids(ids: np.ndarray) -> np.ndarray:
-    hashes = pd.util.hash_array(ids.astype(str).astype(object), categorize=False)
+    hashes = pd.util.hash_array(np.array([str(name) for name in ids.tolist()], object), categorize=False)
     return hashes.view(np.uint16).reshape(-1, _NUMBERS) / 1000
 
 
@@ -53,6 +52,8 @@ def among(signatures: np.ndarray, known: np.ndarray) -> np.ndarray:
     found = np.zeros(signatures.shape[1], bool)
     for ours, theirs in zip(signatures, known, strict=True):
         usable = np.isfinite(ours).all(1)
-        tree = KDTree(theirs[np.isfinite(theirs).all(1)], balanced_tree=False)
+        # Equal points would share one leaf, which every query would have to read through.
+        distinct = ~pd.DataFrame(np.round(theirs * (100 / _TOLERANCE))).duplicated().to_numpy()
+        tree = KDTree(theirs[distinct & np.isfinite(theirs).all(1)], balanced_tree=False)
         found[usable] |= np.isfinite(tree.query(ours[usable], p=np.inf, distance_upper_bound=_TOLERANCE)[0])
     return found

@@ -20,6 +20,7 @@ from nonlinlab.errors import UserError
 
 SUFFIXES = (".csv", ".tsv", ".parquet")
 _SEPARATORS = ",;\t|"
+_DECIMAL_COMMA = r"\s*[-+−]?\d+,\d+([eE][-+]?\d+)?\s*"
 _LINES_SEARCHED_FOR_HEADER = 50
 
 
@@ -95,7 +96,8 @@ def _csv(path: Path, landmarks: set[str]) -> pd.DataFrame:
     frame = frame.loc[filled.loc[:, named].any(axis=1), named].set_axis(header[named], axis=1)
     frame.attrs = {
         "decimal_comma": any(
-            cells.str.fullmatch(r"\s*[-+−]?\d+,\d+([eE][-+]?\d+)?\s*").any() for _, cells in frame.items()
+            cells[cells.str.contains(",", regex=False)].str.fullmatch(_DECIMAL_COMMA).any()
+            for _, cells in frame.items()
         ),
         "row_names": not named[0] and bool(filled[0].any()),
         "title": sum(bool(line.strip(_SEPARATORS + " ")) for line in lines[:above]),

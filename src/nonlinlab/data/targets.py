@@ -131,18 +131,18 @@ class Labels:
         used = np.zeros(len(self.unlabelled), bool)
         used[samples] = True
         for column in self.columns:
-            if (lacking := column.missing & used).any():
-                word = column.distinct[1][column.distinct[0][lacking.argmax()]]
-                advice = f"To leave such samples out, set data.unlabelled=[{word if word.isalpha() else 'NA'}]"
-                column.refuse(
-                    lacking, f"the label is missing. {advice}{'; if {} is a class, data.classes' * bool(word)}."
-                )
+            advice = "To leave such samples out, set data.unlabelled=[NA]; if {} is a class, list all in data.classes."
+            column.refuse(column.missing & used, f"the label is missing. {advice}")
         if classes := list(classes or self.classes):
             unknown = (self.columns[0].places(classes) < 0) & used
             self.columns[0].refuse(unknown, f"the label {{}} is none of the model's classes: {listed(classes)}.")
 
     def describe(self, train: np.ndarray, used: np.ndarray | None = None) -> dict[str, Any]:
         """The spec's fields on the target. `used` are the samples of all parts of the split."""
+        if len(self.marks.cells) and not self.unlabelled.any():
+            raise UserError(
+                f"data.unlabelled is set, but no label in {self.columns[0].source} is {listed(self.marks.cells)}."
+            )
         if self.kind == "classes":
             classes = self.classes or self._classes(used)
             if not 2 <= len(classes) <= MOST_CATEGORIES:

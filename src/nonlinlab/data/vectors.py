@@ -91,7 +91,7 @@ class Vectors(Dataset):
         lengths[lengths == 0], longest[longest == 0] = np.nan, np.nan
         return [
             Measured([f"the length of vector {k}" for k in range(spec.in_channels)], lengths, place, (1000, 10)),
-            Measured(["the scaled length of the longest vector"], longest, place, (10, 10)),
+            Measured(["the scaled length of the longest vector"], longest, place, (3, 3)),
         ]
 
     def overview(self, spec: Spec) -> dict[str, str]:
@@ -115,7 +115,7 @@ def _lengths(vectors: np.ndarray) -> list[float]:
 
 def read_vectors(path: str, task: str = "auto", **choices: Any) -> Vectors:
     """An npz file with `x`, and optionally `y`, `ids` and a split. The options are the keys of `data=vectors`."""
-    options = Options(task, **choices)
+    options = Options.without(("directed",), task=task, **choices)
     arrays = open_npz(Path(path).expanduser(), options)
     x = arrays.check("x", arrays.require("x", "x"), "samples", "n", "channels", complex_ok=True)
     data, targets = Vectors(x, arrays.ids(len(x)), source=path), arrays.targets(len(x), "y")

@@ -42,9 +42,9 @@ def require_current_data(plan: dict[str, Any], folder: Path) -> None:
     checked = set()
     for run in (RunFolder(path.parent) for path in sorted(folder.glob("runs/*/summary.json"))):
         summary = run.summary()
-        if "data/fingerprint" not in summary or summary["data/generated"]:
+        config = run.config() if "data/fingerprint" in summary else None
+        if config is None or (summary["data/generated"] and config["data"]["_target_"].startswith("nonlinlab.")):
             continue
-        config = run.config()
         section, stored = config["data"], summary["data/fingerprint"]
         # Without the data nothing more can be trained, and the results that there are agree with each other.
         is_gone = section.get("path") is not None and not Path(section["path"]).exists()

@@ -55,7 +55,7 @@ def _table(ids: np.ndarray, output: Tensor, spec: Spec) -> str:
     else:
         header = ["prediction"] if len(spec.outputs) == 1 else [f"prediction_{name}" for name in spec.outputs]
         rows = output.tolist()
-    return csv_text([["id", *header], *([name, *row] for name, row in zip(ids.astype(str), rows, strict=True))])
+    return csv_text([["id", *header], *([name, *row] for name, row in zip(map(str, ids), rows, strict=True))])
 
 
 def _archive(ids: np.ndarray, output: Tensor) -> bytes:

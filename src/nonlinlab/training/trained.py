@@ -33,8 +33,11 @@ class Trained:
 def load_trained(path: Path, trust: bool) -> Trained:
     """From a run folder's best checkpoint, or from a checkpoint file."""
     folder = RunFolder(path.parent.parent if path.is_file() else path)
-    summary = folder.summary() if path.parent.name == "checkpoints" or path.is_dir() else {}
-    status = summary.get("status", "finished")
+    status = "finished"
+    with suppress(UserError):  # a damaged summary does not spoil the checkpoint
+        status = (
+            folder.summary().get("status", status) if path.is_dir() or path.parent.name == "checkpoints" else status
+        )
     if status == "diverged" and path.is_dir() and not folder.best_path.exists():
         raise UserError(f"The run in {path} diverged in its first epoch, so it has no trained model.")
     checkpoint = read_checkpoint(path if path.is_file() else folder.best_path)
@@ -72,5 +75,5 @@ def refuse_unknown_input(model: Any, args: tuple[Any, ...], kwargs: dict[str, An
     weights = third if isinstance(third, torch.Tensor) and third.is_floating_point() else given.get(3)
     if spec.weighted and given.get("edge_weight", weights) is None:
         raise ValueError("This model was trained with edge weights, so it needs edge_weight.")
-    if spec.species and numbers is not None and (unseen := set(numbers.unique().tolist()) - {0, *spec.species}):
-        raise ValueError(unseen_element(min(unseen), spec.species))
+    if spec.species and numbers is not None and (unseen := set(numbers.unique().tolist()) - {0, *spec.trained_species}):
+        raise ValueError(unseen_element(min(unseen), spec.trained_species))

@@ -65,7 +65,7 @@ def test_a_graphs_number_or_name_on_its_nodes_is_no_feature(tmp_path, inspect):
     "columns",
     [
         {"copy": ROWS % 2 * 2.5},
-        {"copy": ["weak", "none", "strong", "none"] * 3},
+        {"count": 24, "copy": ["weak", "none", "strong", "none"] * 6},
         {"copy": ROWS % 3 == 0, "label": list("abc" * 4)},
         {"copy": 273.15 - np.cos(ROWS), "label": np.cos(ROWS)},
         {"copy": 10 ** np.cos(ROWS), "label": np.cos(ROWS)},

@@ -37,6 +37,7 @@ def test_lists_multiply_the_variants_and_all_share_the_first_ones_data():
         ("sweep sweep=gcn objective=test/accuracy", "test split never guides"),
         ("compare model=equivariant_mlp model.activation=relu,tanh model.cutoff=2", "no effect"),
         ("compare models=[gcn] +patiense=2", "no key patiense"),
+        ("compare models=[gcn] variants.other=seed=3", "sets seed"),
         ("compare models=[gcn] test=false", "sets test"),
         ("compare models=[gcn] trials=2 candidates=[seed]", "not both"),
         ("sweep sweep=gcn monitor=val/accuracy", "objective=val/accuracy"),

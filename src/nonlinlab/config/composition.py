@@ -69,7 +69,7 @@ class Composer:
     def _explained(self, overrides: Sequence[str]) -> Iterator[None]:
         try:
             yield
-        except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
             raise UserError(self._explanation(error, overrides)) from None
 
     def _explanation(self, error: Exception, overrides: Sequence[str]) -> str:

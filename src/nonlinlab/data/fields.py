@@ -25,10 +25,6 @@ class Fields(ABC):
     def columns(self, name: str, count: int) -> list[Column]:
         """The field as one or more columns, with a cell for each of `count` samples."""
 
-    def texts(self) -> list[str]:
-        """The fields that are cheap to search for words."""
-        return []
-
     def find(self, name: str) -> str | None:
         """The field of that name, in another letter case if need be."""
         spellings = [own for own in self._by_key.get(column_key(name), ()) if own in self.left]

@@ -130,7 +130,7 @@ def _labels(samples: Table, usual: tuple[str, ...]) -> Labels | None:
 
 def _drop_marks(nodes: Table, is_split: bool) -> None:
     """Among the nodes of many graphs, marks of a split are no features, and no split either."""
-    marks = [name for name in claim_marks(nodes, len(nodes.names)) if not nodes.leave_out(name)]
+    marks = [name for name in claim_marks(nodes) if not nodes.leave_out(name)]
     if marks and not is_split:
         raise UserError(
             f"{nodes.source} marks a split in {marks[0]}, but the samples are graphs. "

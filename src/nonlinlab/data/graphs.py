@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from nonlinlab.data.dataset import EDGE_WEIGHT, Batch, Collate, Dataset, Spec, S
 from nonlinlab.data.edges import merged_edges
 from nonlinlab.data.limits import MOST_CATEGORIES, require_memory
 from nonlinlab.data.options import Reading
+from nonlinlab.data.scaling import fit_scaling
 from nonlinlab.data.targets import Labels
 from nonlinlab.errors import UserError, listed
 from nonlinlab.linalg import Segments
@@ -79,14 +79,15 @@ class Graphs(Dataset):
         categories = {c.name: self._vocabulary(c) for c in self.categorical if c.name not in left_out}
         numbers = self._numbers(names, bool(categories))
         one_hot = sum(map(len, categories.values()))
+        training = train if self.per_node else ranges(self.ptr[train], self.sizes[train])
         return Spec(
             domain=self.domain,
             in_channels=numbers.shape[1] + one_hot,
             numeric=names,
             categories=categories,
             left_out=left_out,
-            untrained=self._untrained(categories, train),
-            **self._scaling(numbers, train, one_hot),
+            untrained=self._untrained(categories, training),
+            **fit_scaling(numbers, training, one_hot, self.per_node),
             **target,
         )
 
@@ -101,30 +102,14 @@ class Graphs(Dataset):
             column.refuse_spelling_variants(f"if they are two categories, set data.categorical=[{name}]")
         return values
 
-    def _untrained(self, categories: dict[str, list[str]], train: np.ndarray) -> dict[str, list[str]]:
+    def _untrained(self, categories: dict[str, list[str]], nodes: np.ndarray) -> dict[str, list[str]]:
         untrained = {}
         for column in [] if self.per_node else self.categorical:
             codes, names = column.names
-            present = set(pd.unique(codes[ranges(self.ptr[train], self.sizes[train])]))
+            present = set(pd.unique(codes[nodes]))
             if column.name in categories and (absent := [v for code, v in enumerate(names) if code not in present]):
                 untrained[column.name] = absent
         return untrained
-
-    def _scaling(self, numbers: np.ndarray, train: np.ndarray, one_hot: int) -> dict[str, Any]:
-        seen = numbers[train if self.per_node else ranges(self.ptr[train], self.sizes[train])]
-        shift, spread = seen.mean(0, dtype=np.float64), seen.std(0, dtype=np.float64)
-        flat = spread <= 1e-12 * abs(shift)
-        # Indicators stay as they are: standardising a rare one would make it huge.
-        indicator = _is_indicator(seen)
-        indicator[flat] = _is_indicator(numbers[:, flat])
-        if self.per_node:  # in one graph, training sees the features of every node
-            spread[flat] = numbers[:, flat].std(0, dtype=np.float64)
-            flat = spread <= 1e-12 * abs(shift)
-        return {
-            "input_shift": np.where(indicator, 0.0, shift).tolist() + [0.0] * one_hot,
-            "input_scale": np.where(indicator | flat, 1.0, spread).tolist() + [1.0] * one_hot,
-            "constants": np.flatnonzero(flat & ~indicator).tolist(),
-        }
 
     def _numbers(self, names: list[str], has_categories: bool) -> np.ndarray:
         """The named numeric features, or for graphs with no features at all, those of the degree."""
@@ -235,10 +220,6 @@ class Graphs(Dataset):
             "samples": f"{nodes}, in one graph" if self.per_node else f"{len(self):,} graphs, with {nodes}",
             "features": "; ".join(kinds) or "none, so the nodes' degrees stand in",
         }
-
-
-def _is_indicator(numbers: np.ndarray) -> np.ndarray:
-    return ((numbers == 0) | (numbers == 1)).all(0)
 
 
 def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:

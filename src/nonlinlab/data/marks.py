@@ -10,6 +10,7 @@ from nonlinlab.data.columns import Column
 from nonlinlab.data.dataset import Split
 from nonlinlab.data.fields import Fields
 from nonlinlab.data.options import column_key
+from nonlinlab.data.tables import Table
 from nonlinlab.errors import UserError, listed
 
 _PARTS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
@@ -31,13 +32,13 @@ def lists_ids(name: str) -> bool:
     return bool({"id", "ids"}.intersection(re.split("[_.]", column_key(name))))
 
 
-def claim_marks(fields: Fields, count: int) -> dict[str, str]:
+def claim_marks(fields: Fields) -> dict[str, str]:
     """Take every field that marks a split. Each name comes with its part, or with `split` if it names the parts."""
     roles = [role for role in ("split", *Split._fields) if role in fields.options.columns]
     chosen = {name: role for role in roles if (name := fields.claim(role)) is not None}
     found = {}
     for name in list(fields.left):
-        role = _role(fields, name, count)
+        role = _role(fields, name)
         if role and not fields.options.says("keep", name):
             found[name] = role
             del fields.left[name]
@@ -48,15 +49,12 @@ def claim_marks(fields: Fields, count: int) -> dict[str, str]:
     return chosen | {name: role for name, role in found.items() if name not in passed_over}
 
 
-def _role(fields: Fields, name: str, count: int) -> str | None:
+def _role(fields: Fields, name: str) -> str | None:
     key, part = column_key(name), part_named(name)
     if key == "split" or (isinstance(fields, Arrays) and key in _ARRAYS_OF_PARTS):
         return "split"
-    if isinstance(fields, Arrays):
+    if not isinstance(fields, Table) or (column := fields.column[name]).holds_lists:
         return part
-    if name not in fields.texts():
-        return None
-    (column,) = fields.columns(name, count)
     if part and ("mask" in key or _words(column) <= _YES | _NO):  # a column of measurements may be called val
         return part
     parts = set() if column.holds_numbers else {_PARTS.get(word) for word in _words(column)}
@@ -70,7 +68,7 @@ def _words(column: Column) -> set[str]:
 
 def read_split(fields: Fields, count: int) -> Split | list[Split] | None:
     """The marked split, or a list of them where the marks have a row for each of several."""
-    marks = claim_marks(fields, count)
+    marks = claim_marks(fields)
     try:
         return _marked_split(fields, marks, count) if marks else None
     except UserError:
@@ -107,13 +105,8 @@ def _marked_split(fields: Fields, marks: dict[str, str], count: int) -> Split | 
 
 def _members(fields: Fields, name: str, count: int) -> list[np.ndarray]:
     """The part's samples, for each split that the field holds."""
-    if isinstance(fields, Arrays) and lists_ids(name) and {"id", "ids"} & set(map(column_key, fields.names)):
-        raise UserError(f"{fields.source}: {name} may hold ids or places. Give a mask, or a file in data.split.")
-    array = fields.load(name) if isinstance(fields, Arrays) else np.zeros(0)
-    if array.dtype.kind in "iu" and not (count in array.shape and np.isin(array, (0, 1)).all()):
-        if array.ndim not in (1, 2) or not np.isin(array, np.arange(count)).all():
-            raise UserError(f"{fields.source}: {name} must be a mask of {count}, or indices from 0 to {count - 1}.")
-        return [np.unique(row) for row in np.atleast_2d(array)]
+    if isinstance(fields, Arrays) and (indices := _indices(fields, name, count)) is not None:
+        return indices
     members = []
     for column in fields.columns(name, count):
         codes, names = column.names
@@ -123,6 +116,18 @@ def _members(fields: Fields, name: str, count: int) -> list[np.ndarray]:
         column.refuse((codes >= 0) & ~yes & ~no, f"{column.name} is {{}}, not true or false.")
         members.append(np.flatnonzero(yes))
     return members
+
+
+def _indices(arrays: Arrays, name: str, count: int) -> list[np.ndarray] | None:
+    """If the array lists the part's samples, and is no mask."""
+    if lists_ids(name) and {"id", "ids"} & set(map(column_key, arrays.names)):
+        raise UserError(f"{arrays.source}: {name} may hold ids or places. Give a mask, or a file in data.split.")
+    array = arrays.load(name)
+    if array.dtype.kind not in "iu" or (count in array.shape and np.isin(array, (0, 1)).all()):
+        return None
+    if array.ndim not in (1, 2) or not np.isin(array, np.arange(count)).all():
+        raise UserError(f"{arrays.source}: {name} must be a mask of {count}, or indices from 0 to {count - 1}.")
+    return [np.unique(row).astype(np.int64) for row in np.atleast_2d(array)]
 
 
 def from_parts(parts: dict[str, np.ndarray], count: int) -> Split:

@@ -101,7 +101,8 @@ def _decides(values: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.nd
     # Each repeated value agrees in class by chance as often as any two samples do.
     chance = np.square(counts / len(classes)).sum() ** (len(values) - np.maximum(distinct, len(counts)))
     few = distinct <= max(_MOST_CODES, len(counts))
-    return (decides & few) | decided, ((values != np.median(values, 0)).sum(0) >= 3) & (chance < 0.01)
+    varies = (values != np.median(values, 0)).sum(0) >= 3
+    return (decides & few) | decided, varies & (chance < np.where(decided, 1e-2, 1e-4))
 
 
 def _follows(values: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

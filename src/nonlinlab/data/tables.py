@@ -52,9 +52,6 @@ class Table(Fields):
     def columns(self, name: str, count: int) -> list[Column]:
         return [self.column[name]]
 
-    def texts(self) -> list[str]:
-        return [name for name in self.left if not self.column[name].holds_lists]
-
     def take(self, role: str | None, *usual: str) -> Column | None:
         name = self.claim(role, *usual)
         return None if name is None else self.column[name]

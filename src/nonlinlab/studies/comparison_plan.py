@@ -27,45 +27,40 @@ DEFAULTS: Config = {
     "metric": None,
     "claims": [],
 }
+_OF_A_DATASET = ("overrides", "models", "variants", "candidates", "trials")
 _MOST_RUNS = 100_000
 
 
 def plan_comparison(composer: Composer, overrides: list[str], given: Config) -> Plan:
-    preset = composer.compose(
-        [word for word in overrides if key_of(word).split(".")[0] in ("experiment", "compare")]
-    ).get("compare", {})
+    of_preset = [word for word in overrides if key_of(word).split(".")[0] in ("experiment", "compare")]
+    preset = composer.compose(of_preset).get("compare", {})
     # Models named on the command line replace all of an experiment's.
     chosen = {key: given.get(key, DEFAULTS[key]) for key in ("models", "variants")}
     chosen = chosen if any(chosen.values()) else {}
     settings = with_defaults(DEFAULTS, preset | given, "compare")
     seeds = _seeds(settings["seeds"])
-    if any(key_of(word) in ("seed", "data.fold") for word in overrides):
-        raise UserError("A comparison sets seed and data.fold itself. Use seeds=N or seeds=[…], and folds=K.")
-    require_not_given(overrides, "comparison", "name", "test")
     if given.get("candidates") and settings["trials"] is not None:
         raise UserError("Tune either among candidates or with trials, not both.")
 
     entries: list[Config] = []
     for dataset, of_data in (settings["datasets"] or {None: ""}).items():
         part = {"overrides": of_data} if isinstance(of_data, str) else of_data
-        with_defaults(
-            dict.fromkeys(["overrides", "models", "variants", "candidates", "trials"]), part, "compare.datasets"
-        )
+        with_defaults(dict.fromkeys(_OF_A_DATASET), part, "compare.datasets")
         common, variants = _variants(settings | part | chosen, overrides)
         shared = [*shlex.split(part.get("overrides", "")), *common]
         first = composer.compose([*shared, *next(iter(variants.values()))])
         of_folds, folds = _folds(settings["folds"], first["data"])
         shared = [f"data={first['choices']['data']}", *shared, *of_folds]
+        planned: list[tuple[Config, list[str]]] = []
         for name, own in variants.items():
             labels = {"name": name} | ({"dataset": dataset} if dataset else {})
-            extras = _candidates(composer, [*shared, *own], settings | part | given)
-            configs = [validate(composer.compose([*shared, *own, *extra]) | labels) for extra in extras]
+            commands = [
+                [*shared, *own, *extra] for extra in _candidates(composer, [*shared, *own], settings | part | given)
+            ]
+            configs = [validate(composer.compose(words) | labels) for words in commands]
             entries.append({"folds": folds, "candidates": configs})
-        configs = [config for entry in entries[-len(variants) :] for config in entry["candidates"]]
-        _require_same_data(configs)
-        siblings = list(map(flatten, configs))
-        for config in configs:
-            refuse_ignored(config, keys_of(shared), siblings)
+            planned += zip(configs, commands, strict=True)
+        _require_comparable(planned)
     if sum(entry["folds"] * (len(seeds) + len(entry["candidates"])) for entry in entries) > _MOST_RUNS:
         raise UserError(f"A comparison takes at most {_MOST_RUNS:,} runs.")
     return {
@@ -135,9 +130,15 @@ def _candidates(composer: Composer, overrides: list[str], settings: Config) -> l
     return [[], *map(as_overrides, random_points(space, settings["trials"] - 1))]
 
 
-def _require_same_data(configs: list[Config]) -> None:
-    for config in configs:
-        if changed := differences(configs[0]["data"], config["data"]).keys() - {"batch_size"}:
+def _require_comparable(planned: list[tuple[Config, list[str]]]) -> None:
+    """The configs on one data set, each with its overrides."""
+    siblings = [flatten(config) for config, _ in planned]
+    for config, words in planned:
+        if keys_of(words) & {"seed", "data.fold"}:
+            raise UserError("A comparison sets seed and data.fold itself. Use seeds=N or seeds=[…], and folds=K.")
+        require_not_given(words, "comparison", "name", "test")
+        if changed := differences(planned[0][0]["data"], config["data"]).keys() - {"batch_size"}:
             raise UserError(
                 f"A comparison has the same data for all, but {config['name']} changes data.{min(changed)}."
             )
+        refuse_ignored(config, keys_of(words), siblings)

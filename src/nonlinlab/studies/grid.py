@@ -33,7 +33,9 @@ def run_grid(composer: Composer, overrides: list[str], folder: Path, command: st
 def _job(grid: Path, varied: dict[str, list[Any]], composed: Config, number: int, overrides: list[str]) -> None:
     # What varies goes into the labels, so that a report compares models on like data and pools only replicates.
     own = [word.lstrip("+") for word in overrides if key_of(word) in varied and key_of(word) not in _REPLICATES]
-    of_data = [word.removeprefix("data.") for word in own if word.startswith("data.") and key_of(word) != "data.path"]
+    stems = [Path(str(path)).stem for path in varied.get("data.path", ())]
+    named = ("data.path",) if len(set(stems)) == len(stems) else ()  # the data's label is its file's name already
+    of_data = [word.removeprefix("data.") for word in own if word.startswith("data.") and key_of(word) not in named]
     of_model = [
         word.removeprefix("model.") for word in own if key_of(word).split(".")[0] != "data" and key_of(word) != "model"
     ]

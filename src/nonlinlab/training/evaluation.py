@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
@@ -32,7 +33,8 @@ def evaluate(trained: Trained, section: Config, given: Collection[str]) -> Summa
             data.labels.require(samples, trained.spec.outputs if trained.spec.target == "classes" else ())
         return {f"{part}/{k}": v for k, v in task.score(finite_answers(trained, data, collate, samples)).items()}
 
-    own_place = section.get("path") is not None and section["path"] == trained.config["data"].get("path")
+    paths = [section.get("path"), trained.config["data"].get("path")]
+    own_place = all(paths) and Path(paths[0]).resolve() == Path(paths[1]).resolve()
     if (samples := _own_test_samples(trained, data, section)) is not None:
         result, origin = scores("test", samples), "the run's own test split"
     else:

@@ -42,7 +42,7 @@ def own_files(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("name", ["plain", "marked", "masked", "coded", "molecules", "labels"])
+@pytest.mark.parametrize("name", ["plain", "doubled", "marked", "masked", "coded", "molecules", "labels"])
 def test_a_run_on_moved_files_predicts_scores_and_trains_on(own_files, name):
     folder = RunFolder(own_files / name)
     stored, before = folder.config()["data"], folder.metrics()

@@ -33,7 +33,7 @@ def evaluate(trained: Trained, section: Config, given: Collection[str]) -> Summa
             data.labels.require(samples, trained.spec.outputs if trained.spec.target == "classes" else ())
         return {f"{part}/{k}": v for k, v in task.score(finite_answers(trained, data, collate, samples)).items()}
 
-    paths = [section.get("path"), trained.config["data"].get("path")]
+    paths = [part.get("path") or "" for part in (section, trained.config["data"])]
     own_place = all(paths) and Path(paths[0]).resolve() == Path(paths[1]).resolve()
     if (samples := _own_test_samples(trained, data, section)) is not None:
         result, origin = scores("test", samples), "the run's own test split"
@@ -41,8 +41,10 @@ def evaluate(trained: Trained, section: Config, given: Collection[str]) -> Summa
         samples, origin, all_marked = _candidates(data, section, {*given} & {*SPLIT_KEYS})
         seen = _seen(trained, data, own_place)
         if seen is None:
-            notes.append("this run does not know its training samples, and its data is gone or has changed")
-            result = scores("test" if all_marked or data.generated else "unchecked", samples)
+            notes.append(
+                "this run does not know its training samples, and its data is gone or no longer reads as it did"
+            )
+            result = scores("test" if (all_marked and not own_place) or data.generated else "unchecked", samples)
         elif all_marked and not own_place:
             unseen = samples[~seen[samples]]
             result = {"seen_in_training": len(samples) - len(unseen)} | scores("test", samples)
@@ -89,13 +91,12 @@ def _candidates(data: Dataset, section: Config, asked: set[str]) -> tuple[np.nda
 
 def _seen(trained: Trained, data: Dataset, own_place: bool) -> np.ndarray | None:
     """Whether the run trained or validated on each sample, if that is known."""
-    if trained.seen is not None:
-        signatures = trained.seen.signatures_of(data, trained.spec)
-        if not (own_place and trained.seen.lacking_in(signatures)):
-            return trained.seen.includes(signatures)
-    if own_place:
+    if trained.seen is None:
+        return None
+    signatures = trained.seen.signatures_of(data, trained.spec)
+    if own_place and trained.seen.lacking_in(signatures):
         raise UserError(
             "Samples that the run trained on have been changed or removed since, so they cannot be told from new ones. "
             "Put the samples to be scored in a file of their own, and give that as data.path."
         )
-    return None
+    return trained.seen.includes(signatures)

@@ -11,6 +11,7 @@ from nonlinlab.data.options import column_key
 from nonlinlab.errors import UserError
 from nonlinlab.training.reading import as_in_training, names_in, read_data, split_data
 
+_WEIGHTS = ("weight", "weights", "edge_weight")
 _UNREAD_IN_MOLECULES = ["pbc", "cell", "cells", "lattice", "r_unit", "length_unit"]
 
 
@@ -19,14 +20,21 @@ def as_it_was_read(section: Config, spec: Spec, fingerprint: str) -> Config | No
     if not is_own_reader(section):
         return section
     section = as_in_training(with_current_keys(section), spec) | {"split_codes": ["train", "val", "test"]}
-    used = {*spec.numeric, *spec.categories, "weight"}
+    used = {*spec.numeric, *spec.categories, *_WEIGHTS}
     ignore = [section["ignore"]] if isinstance(section["ignore"], str) else section["ignore"]
     section["ignore"] = [name for name in ignore if column_key(name) not in used]
-    forces: list[Config] = [{}]
-    if spec.domain == "molecules":
-        section["ignore"], forces = _UNREAD_IN_MOLECULES, [{}, {"forces": "forces"}]
-    for columns, resplit, fold in product(forces, (False, True), dict.fromkeys([section["fold"], 0])):
-        tried = section | {"columns": section["columns"] | columns, "resplit": resplit, "fold": fold}
+    readings: list[Config] = [{}]
+    if spec.domain == "molecules":  # forces came before REF_forces
+        section["ignore"] = _UNREAD_IN_MOLECULES
+        readings.append({"columns": section["columns"] | {"forces": "forces"}})
+    elif spec.domain != "vectors":  # weights that were all 1 counted as none
+        readings.append({"ignore": [*section["ignore"], *(name for name in _WEIGHTS if name not in spec.numeric)]})
+    elif spec.target == "vectors":
+        section["task"] = "auto"
+    # The data's own split gave way to any other, and a fold without folds or beside a file had no effect.
+    foldings: list[Config] = [{}, {"fold": 0}, {"folds": None}]
+    for reading, resplit, folds in product(readings, (False, True), foldings):
+        tried: Config = section | reading | folds | {"resplit": resplit}
         with suppress(UserError):
             data = read_data(tried, names_in(tried))
             if data.fingerprint(split_data(data, tried)) != fingerprint:

@@ -35,7 +35,8 @@ class Prepared:
             config = config | {"data": as_it_was_read(config["data"], spec, stored["fingerprint"]) or config["data"]}
         self.described = described = Described(config["data"], spec)
         if (stored.get("fingerprint") or folder.summary().get("data/fingerprint")) not in (None, described.fingerprint):
-            raise UserError("The data or its split has changed since this run began, so it cannot be resumed.")
+            cause = ", or is no longer read as version 0.1.0 read it" * (stored.get("format_version") == 1)
+            raise UserError(f"The data or its split has changed since this run began{cause}, so it cannot be resumed.")
         self.data, self.split, self.spec = described.data, described.split, described.spec
         if self.data.single_batch and self.trainer.world_size > 1:
             raise UserError("data=nodes is one graph, which trains on one device. Use trainer=cpu or trainer=gpu.")

@@ -56,9 +56,11 @@ def test_row_numbers_and_names_are_features_only_on_request(nodes, inspect, name
 def test_a_graphs_number_or_name_on_its_nodes_is_no_feature(tmp_path, inspect):
     tables = molecule_tables()
     own = tables["nodes"]["graph_id"]
-    tables["nodes"] = tables["nodes"].assign(compound="name of " + own, serial=own.str[1:])
+    tables["nodes"] = tables["nodes"].assign(
+        compound="name of " + own, serial=own.str[1:], atom_index=own.groupby(own).cumcount() + 1
+    )
     lines = inspect("data=graphs", f"data.path={write_tables(tmp_path, tables)}")
-    assert lines["left out"] == "compound (names), serial (row numbers)"
+    assert lines["left out"] == "compound (names), serial (row numbers), atom_index (row numbers)"
 
 
 @pytest.mark.parametrize(

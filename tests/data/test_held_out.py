@@ -19,7 +19,7 @@ MARKS = [
     ({"subset": np.char.upper(PARTS)}, {}),
     ({"train_mask": TRAIN, "val_mask": VAL, "test_mask": TEST}, {}),
     ({"is_train": 1 * TRAIN, "valid": 1 * VAL, "Test Set": 1 * TEST}, {}),
-    ({"val_mask": VAL, "test_mask": TEST}, {}),
+    ({"val_mask": VAL, "holdout": TEST}, {}),
     ({"split": VAL + 2 * TEST}, {"split_codes": ["train", "val", "test"]}),
     ({"dev": VAL, "secret": TEST}, {"columns": {"test": "secret"}}),
     ({"split": PARTS[::-1], "mine": PARTS}, {"columns": {"split": "mine"}}),
@@ -116,7 +116,7 @@ def test_split_files(tmp_path):
 
     assert lists(split_by(dict(zip(("train", "val_idx", "Test"), EXPECTED, strict=True)), {})) == EXPECTED
     for content, marks, how, message in [
-        ({"train": [0, 1, 2], "holdout": [3]}, {}, {}, "the key holdout is unknown"),
+        ({"train": [0, 1, 2], "unseen": [3]}, {}, {}, "the key unseen is unknown"),
         ({"train": [0, 1, 2], "test_ids": [3]}, {}, {}, "may hold ids"),
         ({"train": (1 * TRAIN).tolist()}, {}, {}, "train is a mask"),
         ({"train": [0, 1, 9], "test": [3]}, {"split": PARTS}, {}, "sample 9, which is held out by column split"),

@@ -158,7 +158,10 @@ def test_a_run_without_validation_keeps_its_last_weights(train, limit):
     assert evaluate(folder)["test/loss"] == pytest.approx(folder.summary()["test/loss"])
 
 
-def test_a_stored_schedule_follows_a_new_length(train, tmp_path):
+def test_a_stored_config_takes_other_options_and_its_schedule_a_new_length(train, tmp_path):
     words = ["-cp", str(train("scheduler=cosine", *FEW).path), "-cn", "config", "trainer.max_epochs=4"]
+    words += ["optimizer=sgd", "trainer=cpu"]
     assert main(["train", *words, f"output_dir={tmp_path / 'again'}"]) == 0
-    assert_same_run(RunFolder(tmp_path / "again"), train("scheduler=cosine", "trainer.max_epochs=4", *FEW))
+    assert_same_run(
+        RunFolder(tmp_path / "again"), train("scheduler=cosine", "trainer.max_epochs=4", "optimizer=sgd", *FEW)
+    )

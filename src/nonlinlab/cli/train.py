@@ -8,8 +8,8 @@ import yaml
 
 from nonlinlab.cli.arguments import Words, composer_for
 from nonlinlab.cli.display import print_summary, print_table
-from nonlinlab.config import Composer, Config, validate
-from nonlinlab.config.amendment import follow_max_epochs
+from nonlinlab.config import Composer, Config, amend, validate
+from nonlinlab.config.amendment import with_current_keys
 from nonlinlab.config.composition import keys_of
 from nonlinlab.config.ignored import refuse_ignored
 from nonlinlab.errors import UserError
@@ -31,8 +31,9 @@ def run(arguments: Namespace) -> int:
     if resume:
         config = launch.resumed_config(RunFolder(resume), words.rest, composer, trust)
     else:
-        composed = composer.compose(words.rest)
-        config = composed if arguments.cfg else _new_config(composer, composed, keys_of(words.rest))
+        is_stored = composer.holds_stored_config()
+        composed = _again(composer, words.rest) if is_stored else composer.compose(words.rest)
+        config = composed if arguments.cfg else _new_config(composed, keys_of(words.rest), is_stored)
         output_dir = output_dir or (composed["output_dir"] and Path(composed["output_dir"]).expanduser().absolute())
     if arguments.cfg:
         print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
@@ -50,12 +51,16 @@ def run(arguments: Namespace) -> int:
     return 0 if summary["status"] == "diverged" and under_sweep_agent() else exit_code(summary)
 
 
-def _new_config(composer: Composer, composed: Config, given: set[str]) -> Config:
+def _again(composer: Composer, overrides: list[str]) -> Config:
+    """A run's or a sweep's config has no groups or interpolations left for Hydra to apply the overrides to."""
+    stored = composer.compose([])
+    return amend(stored | {"data": with_current_keys(stored["data"])}, overrides, Composer(overlay=composer.overlay))
+
+
+def _new_config(composed: Config, given: set[str], is_stored: bool) -> Config:
     if of_studies := sorted(key for key in given if key.startswith(("compare.", "sweep."))):
         raise UserError(f"{of_studies[0]} is a setting of `nonlinlab {of_studies[0].split('.')[0]}`, not of one run.")
-    config, is_stored = validate(composed), composer.name.removesuffix(".yaml") in ("config", "best")
-    if is_stored and "trainer.max_epochs" in given:
-        follow_max_epochs(config, composer.compose([])["trainer"]["max_epochs"], given)
+    config = validate(composed)
     if not under_sweep_agent():  # which draws every key of its space, whether or not the others leave it an effect
         refuse_ignored(config, given, only=is_stored)
     return config

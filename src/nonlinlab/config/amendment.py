@@ -34,7 +34,7 @@ def amend(stored: Config, overrides: Sequence[str], composer: Composer, fixed: C
         if not isinstance(node, dict) or (leaf not in node and not (override.is_add() or override.is_force_add())):
             raise UserError(unknown_key(key, stored))
         node[leaf] = value
-    follow_max_epochs(config, stored["trainer"]["max_epochs"], [override.key_or_group for override in parsed])
+    _follow_max_epochs(config, stored["trainer"]["max_epochs"], [override.key_or_group for override in parsed])
     return config
 
 
@@ -56,7 +56,7 @@ def _switched(config: Config, group: str, option: str, composer: Composer, fixed
     return new | {key: now[key] for key in kept}
 
 
-def follow_max_epochs(config: Config, before: int, given: Collection[str]) -> None:
+def _follow_max_epochs(config: Config, before: int, given: Collection[str]) -> None:
     """A schedule that was as long as the run stays so, unless the user sets its length."""
     for key in HORIZONS:
         if config["scheduler"].get(key) == before and f"scheduler.{key}" not in given:

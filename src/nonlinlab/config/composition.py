@@ -62,6 +62,11 @@ class Composer:
         ):
             hydra.main(str(self.conf_dir), self.name, version_base="1.3")(task)()
 
+    def holds_stored_config(self) -> bool:
+        """Whether the primary config is a run's or a sweep's, which records the options that it was composed from."""
+        file = self.conf_dir / f"{self.name.removesuffix('.yaml')}.yaml"
+        return file.is_file() and re.search("^choices:", file.read_text("utf-8"), re.MULTILINE) is not None
+
     def _search_path(self) -> list[str]:
         return [f"hydra.searchpath={literal([f'file://{self.overlay}'])}"] if self.overlay else []
 

@@ -15,10 +15,11 @@ from nonlinlab.errors import UserError, listed
 
 _PARTS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _PARTS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
+_PARTS |= dict.fromkeys(("holdout", "hold_out", "heldout", "held_out"), "test")
 _AFFIX = "is|in|masks?|idx|ids?|index|indices|set"
 _MARK = re.compile(rf"(?:(?:{_AFFIX})[_.]?)?({'|'.join(_PARTS)})(?:[_.]?(?:{_AFFIX})(?:[_.]?\d+)?)?")
 _ARRAYS_OF_PARTS = ("splits", "set", "subset", "partition")
-_YES, _NO = {"1", "true", "t", "yes", "y"}, {"0", "false", "f", "no", "n"}
+_YES, _NO = {"1", "true", "t", "yes", "y", "x"}, {"0", "false", "f", "no", "n"}
 
 
 def part_named(name: str) -> str | None:

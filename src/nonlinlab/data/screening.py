@@ -39,8 +39,10 @@ class Screen:
     @cached_property
     def identifiers(self) -> dict[str, str]:
         """The features that number or name nodes or graphs, each with which of the two it does."""
-        blocks = self.blocks if self.ptr is None else self.blocks + self.by_sample
-        found = dict(pair for block in blocks for pair in _identifiers(block))
+        found = dict(pair for block in self.blocks for pair in _identifiers(block))
+        if self.ptr is not None:
+            found |= dict(pair for block in self.by_sample for pair in _identifiers(block))
+            found |= {name: "row numbers" for block in self.blocks for name in _restarting_counters(block, self.ptr)}
         return {name: kind for name, kind in found.items() if name not in self.exempt}
 
     def refuse_label_copies(self, labels: Labels, used: np.ndarray, source: str) -> None:
@@ -88,6 +90,16 @@ def _identifiers(block: _Block) -> Iterator[tuple[str, str]]:
                 yield name, "names"
             elif len(counts) == rows and (np.ptp(values) == rows - 1 or _COUNTER.fullmatch(name)):
                 yield name, "row numbers"
+
+
+def _restarting_counters(block: _Block, ptr: np.ndarray) -> Iterator[str]:
+    """Such as `atom_index`, which numbers the nodes of each graph."""
+    for name, values in zip(block.names, block.values.T, strict=True):
+        if (
+            _COUNTER.fullmatch(name)
+            and np.ptp(values - np.arange(len(values)) + np.repeat(ptr[:-1], np.diff(ptr))) == 0
+        ):
+            yield name
 
 
 def _decides(values: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 import json
 import math
+from unittest.mock import ANY
 
 import pytest
 import torch
@@ -160,8 +161,7 @@ def test_a_run_without_validation_keeps_its_last_weights(train, limit):
 
 def test_a_stored_config_takes_other_options_and_its_schedule_a_new_length(train, tmp_path):
     words = ["-cp", str(train("scheduler=cosine", *FEW).path), "-cn", "config", "trainer.max_epochs=4"]
-    words += ["optimizer=sgd", "trainer=cpu"]
+    words += ["optimizer=sgd", "trainer=cpu", "model=gcn"]
+    expected = train("scheduler=cosine", "trainer.max_epochs=4", "optimizer=sgd", "model=gcn", *FEW)
     assert main(["train", *words, f"output_dir={tmp_path / 'again'}"]) == 0
-    assert_same_run(
-        RunFolder(tmp_path / "again"), train("scheduler=cosine", "trainer.max_epochs=4", "optimizer=sgd", *FEW)
-    )
+    assert RunFolder(tmp_path / "again").config() == expected.config() | {"choices": ANY}

@@ -12,6 +12,7 @@ from nonlinlab.config import Composer, Config, amend, validate
 from nonlinlab.config.amendment import with_current_keys
 from nonlinlab.config.composition import keys_of
 from nonlinlab.config.ignored import refuse_ignored
+from nonlinlab.config.validation import default_labels
 from nonlinlab.errors import UserError
 from nonlinlab.runs import RunFolder
 from nonlinlab.runs.files import new_output_dir
@@ -54,6 +55,7 @@ def run(arguments: Namespace) -> int:
 def _again(composer: Composer, overrides: list[str]) -> Config:
     """A run's or a sweep's config has no groups or interpolations left for Hydra to apply the overrides to."""
     stored = composer.compose([])
+    stored |= {key: None for key, label in default_labels(stored).items() if stored[key] == label}
     return amend(stored | {"data": with_current_keys(stored["data"])}, overrides, Composer(overlay=composer.overlay))
 
 

@@ -53,10 +53,14 @@ def validate(given: Config) -> Config:
         raise UserError(f"trainer.{own[0]} is set by nonlinlab, and cannot be changed.")
     if not str(config["monitor"]).startswith("val/"):
         raise UserError(f"monitor must be a validation score such as val/loss, not {config['monitor']}.")
-    data = config["data"] = checked_data(config["data"])
-    config["name"] = str(config["name"] or choices["model"])
-    config["dataset"] = str(config["dataset"] or (Path(data["path"]).stem if data.get("path") else choices["data"]))
+    config["data"] = checked_data(config["data"])
+    config |= {key: str(config[key] or label) for key, label in default_labels(config).items()}
     return config | {"output_dir": None, "resume": None, "trust": False}
+
+
+def default_labels(config: Config) -> dict[str, str]:
+    path, choices = config["data"].get("path"), config["choices"]
+    return {"name": choices["model"], "dataset": Path(path).stem if path else choices["data"]}
 
 
 def _check_value(key: str, value: Any) -> None:

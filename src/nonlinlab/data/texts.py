@@ -51,4 +51,4 @@ def read_text(path: Path) -> str:
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise UserError(f"{path} cannot be read: {error}") from None
     text = UnicodeDammit(bytes(content) or b"\n", user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    return re.sub(r"\r+\n?", "\n", text)
+    return re.sub(r"\r+\n?", "\n", text) if "\r" in text else text

@@ -98,3 +98,10 @@ def test_an_npz_files_cell_and_units_are_heeded(tmp_path, refusal, inspect, arra
     np.savez(tmp_path / "m.npz", z=[8, 1, 1], R=positions, F=positions, **arrays)
     words = ["data=molecules", f"data.path={tmp_path / 'm.npz'}"]
     assert message in refusal("inspect", *words) if message else inspect(*words)["samples"] == "12 frames of 3 atoms"
+
+
+def test_a_test_file_in_other_units_is_refused(tmp_path):
+    (tmp_path / "train.xyz").write_text(water_frames(12))
+    (tmp_path / "test.xyz").write_text(water_frames(3, seed=1, scale=100))
+    with pytest.raises(UserError, match="Both must be in Å"):
+        read_molecules(tmp_path / "train.xyz", tmp_path / "test.xyz")

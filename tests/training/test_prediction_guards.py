@@ -54,6 +54,14 @@ def test_ids_come_back_as_written_and_columns_that_the_model_never_saw_do_not_ma
     assert table["id"][1] == "1.0" and table["probability_a"].equals(expected["probability_a"])
 
 
+def test_a_feature_is_not_taken_for_the_label_that_a_file_lacks(train, tmp_path):
+    tables = path_tables(target=np.cos(np.arange(12)))
+    folder = train("data=nodes", f"data.path={write_tables(tmp_path / 'data', tables)}")
+    expected = predict(folder.path, tmp_path / "data", tmp_path / "expected.csv")
+    tables["nodes"].pop("label")
+    assert predict(folder.path, write_tables(tmp_path / "new", tables), tmp_path / "out.csv").equals(expected)
+
+
 def test_a_far_value_is_refused_by_its_row(train, tmp_path, refusal):
     tables = molecule_tables()
     folder = train("data=graphs", f"data.path={write_tables(tmp_path / 'data', tables)}")

@@ -53,7 +53,9 @@ class Fields(ABC):
         return name
 
     def claim_labels(self, *usual: str) -> list[str]:
-        """Take the fields that `data.label` names, or else the first of the usual names."""
+        """Take the fields that `data.label` names, or else the first of the usual names that is no feature."""
+        features = set(map(column_key, self.options.keep))
+        usual = tuple(name for name in usual if name not in features)
         names = [self.claim(None, name) for name in self.options.label] or [self.claim(None, *usual)]
         for name in filter(None, names):
             self.options.says("label", name)

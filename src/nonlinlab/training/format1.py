@@ -20,15 +20,16 @@ def as_it_was_read(section: Config, spec: Spec, fingerprint: str) -> Config | No
     if not is_own_reader(section):
         return section
     section = as_in_training(with_current_keys(section), spec) | {"split_codes": ["train", "val", "test"]}
-    used = {*spec.numeric, *spec.categories, *_WEIGHTS}
+    used = {*spec.numeric, *spec.categories}
     ignore = [section["ignore"]] if isinstance(section["ignore"], str) else section["ignore"]
     section["ignore"] = [name for name in ignore if column_key(name) not in used]
     readings: list[Config] = [{}]
     if spec.domain == "molecules":  # forces came before REF_forces
         section["ignore"] = _UNREAD_IN_MOLECULES
         readings.append({"columns": section["columns"] | {"forces": "forces"}})
-    elif spec.domain != "vectors":  # weights that were all 1 counted as none
-        readings.append({"ignore": [*section["ignore"], *(name for name in _WEIGHTS if name not in spec.numeric)]})
+    elif spec.domain != "vectors":  # weights could not be ignored, and counted as none if they were all 1
+        others = [name for name in section["ignore"] if column_key(name) not in _WEIGHTS]
+        readings += [{"ignore": others}, {"ignore": [*others, *(name for name in _WEIGHTS if name not in used)]}]
     elif spec.target == "vectors":
         section["task"] = "auto"
     # The data's own split gave way to any other, and a fold without folds or beside a file had no effect.

@@ -75,7 +75,7 @@ def _hold_out(data: Molecules, first: int) -> None:
     """Make the frames from `first` on the test part. A frame that is in both files does not train."""
     (measured,), marks, (path, test_path) = data.measured(), data.split, (name for name, _ in data.files)
     training = replace(measured, values=measured.values[:first])
-    same_elements = np.array_equal(*(np.union1d(part, 0) for part in np.split(data.numbers, [first])))
+    same_elements = not np.setxor1d(data.numbers[:first], data.numbers[first:]).any()  # 0 is padding
     if same_elements and measured.outside(fit_bounds([training]))[first:].all():
         raise UserError(f"The atoms in {test_path} are much nearer or further than in {path}. Both must be in Å.")
     signatures = data.signatures()

@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> int:
         require_trusted(section)
     section = checked_data(amended["data"])
     if output:
-        require_free(output, overwrite, [run_dir, *files_of(stored, section)])
+        require_free(output, overwrite, files_of(stored, section))
     scores = evaluate(trained, section, given)
     print(what_was_read(scores))
     print_summary(scores)

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 
 from nonlinlab.config import Config
 from nonlinlab.config.composition import parse
+from nonlinlab.config.identity import FILE_KEYS
 
 if TYPE_CHECKING:
     from nonlinlab.training.trained import Trained
-
-FILE_KEYS = ("path", "test_path", "split")
 
 
 def open_run(path: Path, overrides: Sequence[str], trust: bool) -> "Trained":

@@ -3,6 +3,7 @@
 from nonlinlab.config.plain import Config, flatten
 
 SPLIT_KEYS = ("split", "fractions", "folds", "fold", "seed", "resplit", "split_codes")
+FILE_KEYS = ("path", "test_path", "split")  # may name a file or folder
 BATCHING_KEYS = ("kind", "batch_size", "standardise")  # in the data section, but no part of the data
 HARDWARE_KEYS = ("accelerator", "devices", "num_nodes", "strategy")
 _SETTINGS = ("model", "optimizer", "scheduler", "trainer", "monitor", "patience", "parameter_budget")

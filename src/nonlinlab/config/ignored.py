@@ -1,6 +1,7 @@
 """Settings that would change nothing, and so are mistakes."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from nonlinlab.config.composition import top_level_keys, unknown_key
@@ -67,7 +68,7 @@ def refuse_ignored(config: Config, given: Collection[str], siblings: Sequence[Co
     targets = (str(flat.get(key)) for key in ("model._target_", "model.layer._target_", "data._target_"))
     needs = _OF_ANY_RUN | {key: need for target in targets for key, need in _NEEDS.get(target, {}).items()}
     for key in filter(needs.__contains__, keys):
-        need, alike = needs[key], [other for other in (flat, *siblings) if other.get(key) == flat[key]]
+        need, alike = needs[key], (other for other in chain([flat], siblings) if other.get(key) == flat[key])
         if flat[key] not in need.neutral and not any(need.fits(other.get(need.setting)) for other in alike):
             setting = need.setting.replace("data._target_", "choices.data")
             cause = f"{setting.removeprefix('choices.')}={'null' if flat.get(setting) is None else flat[setting]}"

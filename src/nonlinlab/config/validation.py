@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+from nonlinlab.config.identity import FILE_KEYS
 from nonlinlab.config.plain import Config, flatten
 from nonlinlab.errors import UserError
 
@@ -83,7 +84,7 @@ def checked_data(section: Config) -> Config:
         data["unlabelled"] = ["NA" if isinstance(v, float) and math.isnan(v) else v for v in data["unlabelled"]]
     if "path" in data and data["path"] in (None, "???") and data.get("dataset") is None:
         raise UserError("data.path is required: the file or folder that holds the data.")
-    for key in ("path", "test_path", "split"):
+    for key in FILE_KEYS:
         if data.get(key) is None or (key == "split" and data[key] in ("auto", "random", "ordered")):
             continue
         path = Path(str(data[key])).expanduser()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nonlinlab.data.columns import Column
+from nonlinlab.data.columns import Column, decoded
 from nonlinlab.data.fields import Fields
 from nonlinlab.data.limits import require_memory
 from nonlinlab.data.options import Options
@@ -63,7 +63,7 @@ class Arrays(Fields):
         ids = self.for_each(name, count)
         if ids.size != count:
             raise UserError(f"{self.source}: {name} must hold one id for each sample, not shape {list(ids.shape)}.")
-        return (np.char.decode(ids, errors="replace") if ids.dtype.kind == "S" else ids).ravel()
+        return decoded(ids).ravel()
 
     def targets(self, count: int, *usual: str) -> dict[str, np.ndarray]:
         """The arrays that hold the labels. A run that was trained on a table has left names that no array has."""

@@ -21,6 +21,16 @@ _SURELY_GROUPED = r"[-+]?[1-9]\d{0,2}(?:[.,'’ " "\xa0\u202f" r"]\d{3})+(?:[.,]
 _LIST = rf"\[\s*{_NUMBER}\s*\]|[\[(]?\s*{_NUMBER}(?:(?:\s*[,;|]\s*|\s+){_NUMBER})+\s*[\])]?"
 
 
+def decoded(values: np.ndarray) -> np.ndarray:
+    """An array of byte strings as text, and any other as it is."""
+    return np.char.decode(values, errors="replace") if values.dtype.kind == "S" else values
+
+
+def without_zero_decimals(text: pd.Series) -> pd.Series:
+    """3.0 as 3."""
+    return text.str.replace(r"^(-?\d+)[.,]0{1,2}$", r"\1", regex=True)
+
+
 @dataclass
 class Column:
     """Cells indexed by their row in `source`, counted from 1."""
@@ -35,8 +45,7 @@ class Column:
     def of(cls, values: np.ndarray, source: str, name: str) -> Column:
         if values.dtype.kind == "c":
             raise UserError(f"{source}: {name} is complex, but must be real.")
-        values = np.char.decode(values, errors="replace") if values.dtype.kind == "S" else values
-        return cls(pd.Series(values, index=pd.RangeIndex(1, len(values) + 1)), source, name)
+        return cls(pd.Series(decoded(values), index=pd.RangeIndex(1, len(values) + 1)), source, name)
 
     def literal(self) -> Column:
         """The column with every word as a value. Only an empty cell is missing."""
@@ -139,7 +148,7 @@ class Column:
     def names(self) -> tuple[np.ndarray, list[str]]:
         """Each cell's index into the sorted distinct names, or −1 if it is missing. 3 and 3.0 are one name."""
         codes, text = self.distinct
-        text = text.str.replace(r"^(-?\d+)[.,]0{1,2}$", r"\1", regex=True)
+        text = without_zero_decimals(text)
         text = text.mask(text.str.lower().isin(["true", "false"]), text.str.capitalize())
         known = text[~self._lacks_value(text)].drop_duplicates()
         order = pd.DataFrame({"number": pd.to_numeric(known, errors="coerce"), "text": known})

@@ -20,7 +20,7 @@ _GRAPH = ("graph_id", "graph", "graphid")
 _NODE = ("node_id", "node", "nodeid", "id")
 _SOURCE = ("source", "src", "from")
 _TARGET = ("target", "dst", "to")
-_WEIGHT = ("weight", "weights", "edge_weight")
+WEIGHT_NAMES = ("weight", "weights", "edge_weight")
 _GRAPH_LABEL = ("label", "y", "target", "class")
 _NODE_LABEL = ("label", "class", "target", ":label")  # among node features, y is as likely a coordinate
 
@@ -34,7 +34,7 @@ def read(folder: Folder, options: Options, per_node: bool) -> Graphs:
         path = folder.take(*(name + suffix for suffix in SUFFIXES))
         return None if path is None else Table(path, [*_GRAPH, *landmarks], options)
 
-    nodes, edges = table("nodes", *_NODE, *_NODE_LABEL, "split"), table("edges", *_SOURCE, *_TARGET, *_WEIGHT)
+    nodes, edges = table("nodes", *_NODE, *_NODE_LABEL, "split"), table("edges", *_SOURCE, *_TARGET, *WEIGHT_NAMES)
     if nodes is None or edges is None:
         raise UserError(
             f"{folder.path} needs both a nodes and an edges table (.csv, .tsv or .parquet). "
@@ -140,7 +140,7 @@ def _drop_marks(nodes: Table, is_split: bool) -> None:
 
 
 def _weights(edges: Table, nodes: Table) -> np.ndarray | None:
-    name = edges.claim("weight", *_WEIGHT)
+    name = edges.claim("weight", *WEIGHT_NAMES)
     if name is None:
         return None
     if nodes.find(name) is None and edges.leave_out(name):  # a node column of the same name comes first

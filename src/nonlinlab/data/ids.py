@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from nonlinlab.data.columns import Column
+from nonlinlab.data.columns import Column, without_zero_decimals
 
 
 class Ids:
@@ -56,4 +56,4 @@ def _whole_numbers(text: pd.Series) -> pd.Series:
     scientific = text.str.fullmatch(r"-?\d(\.\d+)?[eE]\+\d{1,2}").to_numpy(bool)
     text = text.copy()
     text[scientific] = [format(Decimal(number), "f") for number in text[scientific]]
-    return text.str.replace(r"^(-?\d+)[.,]0{1,2}$", r"\1", regex=True)
+    return without_zero_decimals(text)

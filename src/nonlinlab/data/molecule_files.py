@@ -10,6 +10,7 @@ import numpy as np
 
 from nonlinlab.data.arrays import Arrays, open_npz
 from nonlinlab.data.bounds import fit_bounds
+from nonlinlab.data.columns import decoded
 from nonlinlab.data.dataset import Split
 from nonlinlab.data.limits import MOST_ATOMS, require_memory
 from nonlinlab.data.marks import from_parts, read_split
@@ -20,6 +21,8 @@ from nonlinlab.data.texts import read_text
 from nonlinlab.errors import UserError, listed
 
 _FORCES = ("REF_forces", "F", "forces", "force")  # beside REF_forces, MACE and ASE keep a model's own in forces
+CELL_NAMES = ("pbc", "cell", "cells", "lattice")
+UNIT_NAMES = ("r_unit", "length_unit")
 _ANGSTROM = ("ang", "angstrom", "angstroms", "a", "å", "ångström")
 
 Frame = tuple[np.ndarray, np.ndarray, np.ndarray | None]
@@ -101,10 +104,9 @@ def _claim_forces(fields: Arrays) -> str | None:
 
 
 def _refuse_other_units(fields: Arrays) -> None:
-    for usual in ("r_unit", "length_unit"):
+    for usual in UNIT_NAMES:
         if not fields.leave_out(fields.find(usual)) and (name := fields.claim(None, usual)):
-            unit = np.asarray(fields.load(name)).ravel()[0]
-            unit = unit.decode(errors="replace") if isinstance(unit, bytes) else str(unit)
+            unit = str(decoded(fields.load(name)).ravel()[0])
             if unit.strip().lower() not in _ANGSTROM:
                 raise UserError(f"{fields.source}: {name} is '{unit}', but positions must be in Å.")
 
@@ -117,7 +119,7 @@ def _npz(arrays: Arrays) -> _File:
         raise UserError(f"{arrays.source}: z must hold atomic numbers.")
     _refuse_other_units(arrays)
     # A cell is periodic unless pbc says that it is not.
-    cells = [name for name in map(arrays.find, ("pbc", "cell", "cells", "lattice")) if name]
+    cells = [name for name in map(arrays.find, CELL_NAMES) if name]
     if (cells := [name for name in cells if not arrays.leave_out(name)]) and arrays.load(cells[0]).any():
         raise UserError(
             f"{arrays.source} has {cells[0]}, but periodic boundaries are not supported. "

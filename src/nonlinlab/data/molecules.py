@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from ase.data import chemical_symbols
 
 from nonlinlab.data import signatures
 from nonlinlab.data.bounds import Measured
@@ -112,6 +111,8 @@ class Molecules(Dataset):
         return [Measured([_SHORTEST], self.shortest_distances[:, None], self.place, (1.5, 1.5), " Is it in Å?")]
 
     def overview(self, spec: Spec) -> dict[str, str]:
+        from ase.data import chemical_symbols
+
         sizes = " to ".join(map(str, sorted({self.sizes.min(), self.sizes.max()})))
         elements = ", ".join(chemical_symbols[number] for number in spec.species)
         if untrained := spec.untrained.get("species"):

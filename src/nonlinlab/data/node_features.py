@@ -44,18 +44,19 @@ def from_table(nodes: Table, order: np.ndarray) -> Features:
 
 def from_matrix(x: np.ndarray | None, source: str, name: str, options: Options) -> Features:
     """The columns of the array `name`, [nodes, features], which are called x0, x1 and so on."""
-    names = [f"x{place}" for place in range(0 if x is None else x.shape[1])]
+    if x is None:
+        return {"vouched": []}
+    names = [f"x{place}" for place in range(x.shape[1])]
     options.found += names
     ignored, kept, categories = (
         {own for own in names if options.says(option, own, name)} for option in ("ignore", "keep", "categorical")
     )
     options.reading.unused += [name] if names and len(ignored) == len(names) else sorted(ignored)
-    places = [place for place, own in enumerate(names) if own not in ignored and own not in categories]
-    if x is None:
-        return {"vouched": []}
+    used = [(place, own) for place, own in enumerate(names) if own not in ignored]
+    places = [place for place, own in used if own not in categories]
     return {
         "numeric": None if not places else x if len(places) == len(names) else x[:, places],
         "numeric_names": [names[place] for place in places],
-        "categorical": [Column.of(x[:, i], source, own) for i, own in enumerate(names) if own in categories - ignored],
+        "categorical": [Column.of(x[:, place], source, own) for place, own in used if own in categories],
         "vouched": [*kept, *categories],
     }

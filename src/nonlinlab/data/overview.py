@@ -16,7 +16,7 @@ def overview(
     repeats: str = "",
     notes: Sequence[str] = (),
 ) -> dict[str, str]:
-    """Each line under its title. Without a split, as for a prediction, the target has none."""
+    """Each line under its key in a summary. Without a split, as for a prediction, the target has none."""
     lines = data.overview(spec)
     if split is not None:
         used = np.concatenate(split)
@@ -28,7 +28,7 @@ def overview(
     lines["left out"] = ", ".join(f"{name} ({kind})" for name, kind in spec.left_out.items() if split is not None)
     lines["unused"] = listed(data.reading.unused, 30) if data.reading.unused else ""
     lines["note"] = "; ".join(notes)
-    return {title: line for title, line in lines.items() if line}
+    return {f"read/{title}": line for title, line in lines.items() if line}
 
 
 def _target(data: Dataset, spec: Spec, used: np.ndarray) -> str:

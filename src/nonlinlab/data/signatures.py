@@ -7,8 +7,6 @@ do not depend on labels, on the order of rows, columns, nodes or atoms, or on th
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
-from scipy.spatial import KDTree
 
 _NUMBERS = 4
 _ROUNDS = 6
@@ -32,6 +30,8 @@ def of_ids(ids: np.ndarray) -> np.ndarray:
 
 def in_neighbourhood(nodes: np.ndarray, edges: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """Each node's numbers, mixed with those of the nodes up to six edges away. The edges are sorted by target."""
+    from scipy.sparse import csr_array
+
     starts = np.searchsorted(edges[1], np.arange(len(nodes) + 1))
     a = csr_array((np.ones(edges.shape[1]) if weights is None else weights, edges[0], starts), (len(nodes),) * 2)
     degree = 1 + abs(a).sum(1)[:, None]
@@ -49,6 +49,8 @@ def pooled(members: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 def among(signatures: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Whether each sample is one of the known. Both are [views, samples, 4], and a match in any view counts."""
+    from scipy.spatial import KDTree  # slow to import, and a prediction needs no signatures
+
     found = np.zeros(signatures.shape[1], bool)
     for ours, theirs in zip(signatures, known, strict=True):
         usable = np.isfinite(ours).all(1)

@@ -8,13 +8,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nonlinlab.data.columns import Column
 from nonlinlab.data.limits import MOST_CATEGORIES
 from nonlinlab.data.options import Options
 from nonlinlab.errors import UserError, listed
 
-_TASKS = {"classification": "classes", "regression": "scalars"}
+TASKS = {"classification": "classes", "regression": "scalars"}
 _MOST_GUESSED_CLASSES = 20
 
 
@@ -44,7 +45,7 @@ class Labels:
         unlabelled: Sequence[str] = (),
         doubts: bool = False,
     ) -> None:
-        if task != "auto" and task not in _TASKS:
+        if task != "auto" and task not in TASKS:
             raise UserError(f"data.task must be auto, classification or regression, not {task!r}.")
         if classes and task == "regression":
             raise UserError("data.classes has no meaning for data.task=regression.")
@@ -78,7 +79,7 @@ class Labels:
                 "Choose a column with data.label, or give one-hot rows."
             )
         names = np.array(["", *(column.name for column in self.given)])[(flags.argmax(1) + 1) * flags.any(1)]
-        return [Column(first.cells.astype(object).where(np.zeros(len(names), bool), names), first.source, "label")]
+        return [Column(pd.Series(names, first.cells.index), first.source, "label")]
 
     def _are_flags(self) -> bool:
         return all({*column.names[1]} - {*self.marks.names[1]} <= {"0", "1", "False", "True"} for column in self.given)
@@ -98,7 +99,7 @@ class Labels:
     def kind(self) -> str:
         first = self.columns[0]
         if self.task != "auto":
-            return _TASKS[self.task]
+            return TASKS[self.task]
         if len(self.columns) > 1:
             if self._are_flags():
                 raise UserError(

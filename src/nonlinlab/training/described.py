@@ -51,7 +51,6 @@ class Described:
         return self.seen.includes(self._signatures[:, self.split.test])
 
     def facts(self) -> Summary:
-        lines = overview(self.data, self.spec, self.split, "; ".join(self.origin), self._repeats())
         return {
             "data/fingerprint": self.fingerprint,
             "data/contents": self.data.fingerprint(),
@@ -59,13 +58,14 @@ class Described:
             **{f"data/{name}_size": len(part) for name, part in self.split._asdict().items()},
             "data/test_fingerprint": self.data.fingerprint([self.split.test]),
             "data/test_repeats": int(self.repeated.sum()),
-            **{f"read/{title}": line for title, line in lines.items()},
+            **overview(self.data, self.spec, self.split, "; ".join(self.origin), self._repeats()),
         }
 
     def _repeats(self) -> str:
         if self.data.single_batch:
             return ""
-        val, test = among(*(self._signatures[:, part] for part in self.split[1::-1])).sum(), self.repeated.sum()
+        val = among(self._signatures[:, self.split.val], self._signatures[:, self.split.train]).sum()
+        test = self.repeated.sum()
         if not (val or test):
             return "no sample is in two parts"
         return f"{val:,} validation and {test:,} test samples have the inputs of one in an earlier part"

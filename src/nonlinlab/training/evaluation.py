@@ -61,7 +61,7 @@ def evaluate(trained: Trained, section: Config, given: Collection[str]) -> Summa
             origin += f", less {left_out:,} that the run trained or validated on" * bool(left_out)
             result = {"left_out": left_out} | scores("test", samples)
     lines = overview(data, trained.spec, Split(_NONE, _NONE, samples), origin, notes=notes)
-    return {"samples": len(samples), **result, **{f"read/{title}": line for title, line in lines.items()}}
+    return {"samples": len(samples), **result, **lines}
 
 
 def _own_test_samples(trained: Trained, data: Dataset, section: Config) -> np.ndarray | None:

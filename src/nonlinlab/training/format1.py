@@ -7,12 +7,11 @@ from nonlinlab.config import Config
 from nonlinlab.config.amendment import with_current_keys
 from nonlinlab.config.identity import is_own_reader
 from nonlinlab.data import Graphs, Spec
+from nonlinlab.data.graph_tables import WEIGHT_NAMES
+from nonlinlab.data.molecule_files import CELL_NAMES, UNIT_NAMES
 from nonlinlab.data.options import column_key
 from nonlinlab.errors import UserError
 from nonlinlab.training.reading import as_in_training, names_in, read_data, split_data
-
-_WEIGHTS = ("weight", "weights", "edge_weight")
-_UNREAD_IN_MOLECULES = ["pbc", "cell", "cells", "lattice", "r_unit", "length_unit"]
 
 
 def as_it_was_read(section: Config, spec: Spec, fingerprint: str) -> Config | None:
@@ -25,11 +24,11 @@ def as_it_was_read(section: Config, spec: Spec, fingerprint: str) -> Config | No
     section["ignore"] = [name for name in ignore if column_key(name) not in used]
     readings: list[Config] = [{}]
     if spec.domain == "molecules":  # forces came before REF_forces
-        section["ignore"] = _UNREAD_IN_MOLECULES
+        section["ignore"] = [*CELL_NAMES, *UNIT_NAMES]
         readings.append({"columns": section["columns"] | {"forces": "forces"}})
     elif spec.domain != "vectors":  # weights could not be ignored, and counted as none if they were all 1
-        others = [name for name in section["ignore"] if column_key(name) not in _WEIGHTS]
-        readings += [{"ignore": others}, {"ignore": [*others, *(name for name in _WEIGHTS if name not in used)]}]
+        others = [name for name in section["ignore"] if column_key(name) not in WEIGHT_NAMES]
+        readings += [{"ignore": others}, {"ignore": [*others, *(name for name in WEIGHT_NAMES if name not in used)]}]
     elif spec.target == "vectors":
         section["task"] = "auto"
     # The data's own split gave way to any other, and a fold without folds or beside a file had no effect.

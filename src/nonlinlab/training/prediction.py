@@ -43,8 +43,7 @@ def predict(trained: Trained, section: Config, extrapolate: bool) -> tuple[str |
         notes.append("this run keeps no record of its data's range and edge weights, so the input is not checked")
     output = torch.cat([output for output, _ in finite_answers(trained, data, collate, np.arange(len(data)))])
     content = _table(data.ids, output, spec) if output_suffix(spec) == ".csv" else _archive(data.ids, output)
-    lines = overview(data, spec, notes=notes)
-    return content, {"samples": len(data)} | {f"read/{title}": line for title, line in lines.items()}
+    return content, {"samples": len(data)} | overview(data, spec, notes=notes)
 
 
 def _table(ids: np.ndarray, output: Tensor, spec: Spec) -> str:

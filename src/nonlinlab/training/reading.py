@@ -10,9 +10,10 @@ from nonlinlab.config.identity import BATCHING_KEYS, SPLIT_KEYS, is_own_reader
 from nonlinlab.config.instantiation import parameters_of
 from nonlinlab.data import Dataset, Spec, Split
 from nonlinlab.data.splits import choose_split
+from nonlinlab.data.targets import TASKS
 from nonlinlab.errors import UserError
 
-_TASKS = {"classes": "classification", "scalars": "regression"}
+_TASK_OF = {kind: task for task, kind in TASKS.items()}
 
 
 def read_data(section: Config, inherited: Collection[str] | None = None) -> Dataset:
@@ -58,7 +59,7 @@ def as_in_training(section: Config, spec: Spec, with_left_out: bool = False) -> 
     """The section with a model's own features and classes, whatever this file's values might suggest."""
     if not is_own_reader(section):
         return section
-    target: Config = {"task": _TASKS[spec.target]} if spec.target in _TASKS else {}
+    target: Config = {"task": _TASK_OF[spec.target]} if spec.target in _TASK_OF else {}
     target |= {"classes": spec.outputs} if spec.target == "classes" else {}
     if spec.domain not in ("graphs", "nodes"):
         return section | target

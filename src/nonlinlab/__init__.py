@@ -17,7 +17,7 @@ def load(run_dir: str | Path, trust: bool = False) -> "torch_nn.Module":
     Its `spec` describes the input channels and the outputs. A run that names code from outside nonlinlab loads
     only with `trust=True`.
     """
-    from nonlinlab.training.trained import load_trained, refuse_unknown_input
+    from nonlinlab.inference.trained import load_trained, refuse_unknown_input
 
     trained = load_trained(Path(run_dir).expanduser(), trust)
     if trained.caveat:

@@ -98,7 +98,8 @@ def test_only_shipped_targets_are_trusted():
 
 
 def test_imports_point_down_the_layers():
-    layers = ["cli", "studies", "training", "reports stability", "tasks data", "nn", "linalg runs config", "errors"]
+    layers = ["cli", "studies", "training inference", "reports stability", "tasks data", "nn"]
+    layers += ["linalg runs config", "errors"]
     depth = {package: level for level, names in enumerate(layers) for package in names.split()}
     for path in (ROOT / "src/nonlinlab").glob("*/**/*.py"):
         own = path.relative_to(ROOT / "src/nonlinlab").parts[0]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nonlinlab.data import Graphs, Labels, read_graphs
-from nonlinlab.data.signatures import among
+from nonlinlab.data.datasets.signatures import among
 
 
 @given(st.integers(0, 10**6), st.floats(-6, 6))

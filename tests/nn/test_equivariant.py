@@ -4,7 +4,7 @@ import torch
 from helpers import DEVICES
 
 from nonlinlab.nn import MLP, EquivariantLinear, EquivariantMLP, GeneralisedActivation, haar_unitary
-from nonlinlab.nn.force_field import ForceField, environment_channels
+from nonlinlab.nn.atomistic.force_field import ForceField, environment_channels
 from nonlinlab.nn.sizing import count_parameters
 from nonlinlab.stability.symmetry import relative_distance
 

@@ -5,7 +5,7 @@ import torch
 from helpers import random_graph
 
 from nonlinlab import nn
-from nonlinlab.nn.normalisation import normalise
+from nonlinlab.nn.graph.normalisation import normalise
 
 
 def dense(edge_index, size):

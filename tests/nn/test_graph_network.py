@@ -11,7 +11,7 @@ from helpers import DEVICES, GRAPH_MODELS, random_graph
 from nonlinlab.config import Composer
 from nonlinlab.data import Spec, read_graphs
 from nonlinlab.data.batching import Batches
-from nonlinlab.nn.normalisation import BatchNorm
+from nonlinlab.nn.graph.normalisation import BatchNorm
 from nonlinlab.stability.symmetry import _renumber
 from nonlinlab.training.assembly import build_model
 

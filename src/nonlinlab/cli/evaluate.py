@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> int:
         raise UserError(f"evaluate changes only the data, so it does not take {other[0]}.")
     if output and output.suffix.lower() != ".json":
         raise UserError("output must end in .json.")
-    from nonlinlab.training.evaluation import evaluate
+    from nonlinlab.inference.evaluation import evaluate
 
     trained = open_run(run_dir, words.rest, trust)
     stored, given = with_current_keys(trained.config["data"]), {key_of(w).removeprefix("data.") for w in words.rest}

@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> int:
     words.require_none_left()
     if not source.exists():
         raise UserError(f"input: {source} does not exist.")
-    from nonlinlab.training.prediction import input_section, output_suffix, predict
+    from nonlinlab.inference.prediction import input_section, output_suffix, predict
 
     trained = open_run(run_dir, [], trust)
     if destination.suffix.lower() != (suffix := output_suffix(trained.spec)):

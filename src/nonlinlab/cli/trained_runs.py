@@ -10,11 +10,11 @@ from nonlinlab.config.composition import parse
 from nonlinlab.config.identity import FILE_KEYS
 
 if TYPE_CHECKING:
-    from nonlinlab.training.trained import Trained
+    from nonlinlab.inference.trained import Trained
 
 
 def open_run(path: Path, overrides: Sequence[str], trust: bool) -> "Trained":
-    from nonlinlab.training.trained import load_trained, recalled
+    from nonlinlab.inference.trained import load_trained, recalled
 
     given = {override.key_or_group: override.value() for override in parse(overrides)}
     paths = {key: Path(str(given[f"data.{key}"])).expanduser() for key in FILE_KEYS if given.get(f"data.{key}")}

@@ -1,12 +1,12 @@
 """Generators and file readers. Each returns a `Dataset`, which says what it holds."""
 
-from nonlinlab.data.dataset import Batch, Dataset, Spec, Split
-from nonlinlab.data.generators import beamforming, lennard_jones, projection, synthetic_graphs
-from nonlinlab.data.graph_files import read_graphs, read_nodes
-from nonlinlab.data.graphs import Graphs
-from nonlinlab.data.molecule_files import read_molecules
-from nonlinlab.data.targets import Labels
-from nonlinlab.data.vectors import Vectors, read_vectors
+from nonlinlab.data.datasets.dataset import Batch, Dataset, Spec, Split
+from nonlinlab.data.datasets.generators import beamforming, lennard_jones, projection, synthetic_graphs
+from nonlinlab.data.datasets.graphs import Graphs
+from nonlinlab.data.datasets.targets import Labels
+from nonlinlab.data.datasets.vectors import Vectors, read_vectors
+from nonlinlab.data.readers.graph_files import read_graphs, read_nodes
+from nonlinlab.data.readers.molecule_files import read_molecules
 
 __all__ = [
     "Batch",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nonlinlab.data.dataset import Batch, Collate
+from nonlinlab.data.datasets.dataset import Batch, Collate
 
 
 @dataclass

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nonlinlab.data.dataset import Dataset, Split
-from nonlinlab.data.split_files import read_split_file
+from nonlinlab.data.datasets.dataset import Dataset, Split
+from nonlinlab.data.readers.split_files import read_split_file
 from nonlinlab.errors import UserError, listed
 
 _FRACTIONS = (0.8, 0.1, 0.1)

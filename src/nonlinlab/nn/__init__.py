@@ -1,17 +1,17 @@
 """Layers and networks as plain torch modules. Importing them loads no Lightning, Hydra or W&B."""
 
-from nonlinlab.nn.activation import GeneralisedActivation
-from nonlinlab.nn.diagonalize_conv import DiagonalizeConv
-from nonlinlab.nn.equivariant_linear import EquivariantLinear
-from nonlinlab.nn.equivariant_mlp import EquivariantMLP
-from nonlinlab.nn.gcn_conv import GCNConv
-from nonlinlab.nn.gin_conv import GINConv
-from nonlinlab.nn.graph_layer import GraphLayer
-from nonlinlab.nn.graph_network import GraphNetwork
-from nonlinlab.nn.linear_conv import LinearConv
-from nonlinlab.nn.mlp import MLP
-from nonlinlab.nn.spectral_conv import SpectralConv, SpectralMap
-from nonlinlab.nn.unitary import haar_unitary
+from nonlinlab.nn.equivariant.activation import GeneralisedActivation
+from nonlinlab.nn.equivariant.baseline import MLP
+from nonlinlab.nn.equivariant.linear import EquivariantLinear
+from nonlinlab.nn.equivariant.mlp import EquivariantMLP
+from nonlinlab.nn.equivariant.unitary import haar_unitary
+from nonlinlab.nn.graph.diagonalize_conv import DiagonalizeConv
+from nonlinlab.nn.graph.gcn_conv import GCNConv
+from nonlinlab.nn.graph.gin_conv import GINConv
+from nonlinlab.nn.graph.layer import GraphLayer
+from nonlinlab.nn.graph.linear_conv import LinearConv
+from nonlinlab.nn.graph.network import GraphNetwork
+from nonlinlab.nn.graph.spectral_conv import SpectralConv, SpectralMap
 
 __all__ = [
     "MLP",

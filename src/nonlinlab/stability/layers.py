@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from nonlinlab.linalg import singular_values
 from nonlinlab.linalg.segments import Membership, graph_index, graph_sum
 from nonlinlab.nn import GeneralisedActivation, SpectralMap
-from nonlinlab.nn.diagonalize_conv import Diagonalize
+from nonlinlab.nn.graph.diagonalize_conv import Diagonalize
 
 _LOGGED_SINGULAR_VALUES = 4
 _CLOSED = 0.1  # a gate that lets at most this much through

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from nonlinlab.data import Batch, Spec
-from nonlinlab.nn.unitary import haar_unitary, rotate_randomly
+from nonlinlab.nn.equivariant.unitary import haar_unitary, rotate_randomly
 
 Moved = tuple[Batch, Tensor]
 """A moved batch, and the output that a symmetric model gives for it."""

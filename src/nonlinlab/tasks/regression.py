@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from nonlinlab.data import Batch
-from nonlinlab.nn.force_field import ForceField
+from nonlinlab.nn.atomistic.force_field import ForceField
 from nonlinlab.tasks.task import Sums, Task, target_of
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from nonlinlab.config import Config
 from nonlinlab.data import Spec
-from nonlinlab.data.bounds import fit_bounds
-from nonlinlab.data.overview import overview
-from nonlinlab.data.signatures import among
+from nonlinlab.data.datasets.bounds import fit_bounds
+from nonlinlab.data.datasets.overview import overview
+from nonlinlab.data.datasets.signatures import among
 from nonlinlab.runs import Summary
 from nonlinlab.training.reading import read_data, split_data
 from nonlinlab.training.seen import Seen

@@ -7,9 +7,9 @@ from nonlinlab.config import Config
 from nonlinlab.config.amendment import with_current_keys
 from nonlinlab.config.identity import is_own_reader
 from nonlinlab.data import Graphs, Spec
-from nonlinlab.data.graph_tables import WEIGHT_NAMES
-from nonlinlab.data.molecule_files import CELL_NAMES, UNIT_NAMES
-from nonlinlab.data.options import column_key
+from nonlinlab.data.readers.graph_tables import WEIGHT_NAMES
+from nonlinlab.data.readers.molecule_files import CELL_NAMES, UNIT_NAMES
+from nonlinlab.data.readers.options import column_key
 from nonlinlab.errors import UserError
 from nonlinlab.training.reading import as_in_training, names_in, read_data, split_data
 

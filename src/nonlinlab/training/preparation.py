@@ -13,6 +13,7 @@ from nonlinlab.data import Spec
 from nonlinlab.data.batching import Batches
 from nonlinlab.data.limits import require_memory
 from nonlinlab.errors import UserError
+from nonlinlab.inference.answers import inference_batches
 from nonlinlab.nn.sizing import count_parameters
 from nonlinlab.runs import RunFolder, Summary
 from nonlinlab.tasks import task_for
@@ -21,7 +22,6 @@ from nonlinlab.training.checkpoints import Progress, limits_of, progress_of, rea
 from nonlinlab.training.described import Described
 from nonlinlab.training.devices import use_threads
 from nonlinlab.training.format1 import as_it_was_read
-from nonlinlab.training.inference import inference_batches
 from nonlinlab.training.seen import Seen
 from nonlinlab.training.trainer import make_trainer
 

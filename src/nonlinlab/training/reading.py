@@ -9,8 +9,8 @@ from nonlinlab.config import Config, flatten, instantiate
 from nonlinlab.config.identity import BATCHING_KEYS, SPLIT_KEYS, is_own_reader
 from nonlinlab.config.instantiation import parameters_of
 from nonlinlab.data import Dataset, Spec, Split
+from nonlinlab.data.datasets.targets import TASKS
 from nonlinlab.data.splits import choose_split
-from nonlinlab.data.targets import TASKS
 from nonlinlab.errors import UserError
 
 _TASK_OF = {kind: task for task, kind in TASKS.items()}

@@ -8,6 +8,7 @@ from dataclasses import replace
 import torch
 
 from nonlinlab.config import Config
+from nonlinlab.inference.answers import answers
 from nonlinlab.reports.curves import draw_run_curves
 from nonlinlab.runs import Row, RunFolder, Summary
 from nonlinlab.runs.files import write_atomically
@@ -18,7 +19,6 @@ from nonlinlab.stability.probe import Probe
 from nonlinlab.training import signals
 from nonlinlab.training.checkpoints import Checkpoints, Progress, limits_of
 from nonlinlab.training.epochs import Diverged, Epochs
-from nonlinlab.training.inference import answers
 from nonlinlab.training.module import Learner
 from nonlinlab.training.preparation import Prepared
 from nonlinlab.training.progress_bar import ProgressBar

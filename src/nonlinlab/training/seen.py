@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from nonlinlab.data import Dataset, Spec, Split
-from nonlinlab.data.signatures import among
+from nonlinlab.data.datasets.signatures import among
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,156 @@
+"""What every data set offers to training and prediction."""
+
+from __future__ import annotations
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from nonlinlab.data.datasets.bounds import Bounds, Measured
+from nonlinlab.data.datasets.targets import Labels
+from nonlinlab.data.readers.options import Reading
+
+EDGE_WEIGHT = "an edge's weight"  # its name among a spec's bounds
+
+
+class Split(NamedTuple):
+    train: np.ndarray
+    val: np.ndarray
+    test: np.ndarray
+
+
+@dataclass(frozen=True)
+class Spec:
+    """All that a model must know of its data, as plain values that a checkpoint can hold."""
+
+    domain: str  # graphs, nodes, vectors or molecules
+    target: str  # classes, scalars, vectors, precoders or forces
+    in_channels: int
+    out_channels: int
+    input_shift: list[float] = field(default_factory=lambda: [0.0])
+    input_scale: list[float] = field(default_factory=lambda: [1.0])
+    output_shift: list[float] = field(default_factory=lambda: [0.0])
+    output_scale: list[float] = field(default_factory=lambda: [1.0])
+    outputs: list[str] = field(default_factory=list)  # the names of the classes or scalars
+    numeric: list[str] = field(default_factory=list)  # node features, in the order of the input channels,
+    categories: dict[str, list[str]] = field(default_factory=dict)  # followed by these, one-hot
+    dimension: int = 0
+    is_complex: bool = False
+    species: list[int] = field(default_factory=list)
+    noise_power: float = 0.0
+    constants: list[int] = field(default_factory=list)  # input channels that never varied in training
+    left_out: dict[str, str] = field(default_factory=dict)  # columns that are no features, each with what it holds
+    untrained: dict[str, list[Any]] = field(default_factory=dict)  # categories or species that only other parts had
+    bounds: Bounds = field(default_factory=dict)
+
+    @property
+    def trained_species(self) -> list[int]:
+        return [number for number in self.species if number not in self.untrained.get("species", ())]
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the training graphs had weights other than 1."""
+        return self.bounds.get(EDGE_WEIGHT, [1, 1]) != [1, 1]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A model's arguments and the targets of `size` samples."""
+
+    x: Tensor
+    context: dict[str, Any]
+    target: Tensor | None
+    size: int
+    rows: Tensor | None = None  # the rows of the output that are the samples, if not all
+
+    def through(self, model: nn.Module) -> Tensor:
+        output = model(self.x, **self.context)
+        return output if self.rows is None else output[self.rows]
+
+    def to(self, device: torch.device) -> Batch:
+        if device.type == "cpu":
+            return self
+
+        def move(value: Any) -> Any:
+            return None if value is None else value.to(device, non_blocking=True)
+
+        context = {name: move(value) for name, value in self.context.items()}
+        return Batch(move(self.x), context, move(self.target), self.size, move(self.rows))
+
+
+Collate = Callable[[np.ndarray], Batch]
+"""Gathers the samples at these indices."""
+
+
+class Dataset(ABC):
+    """Samples as they were read or generated, before any scaling or vocabulary is applied."""
+
+    domain: str
+    ids: np.ndarray
+    labels: Labels | None = None
+    split: Split | list[Split] | None = None  # one or several that come with the data
+    reading: Reading
+    generated = False  # each fold of generated data is a fresh draw
+    single_batch = False  # all samples share one forward pass
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def unlabelled(self) -> np.ndarray:
+        """Whether each sample is marked as having no target, which keeps it out of every split."""
+        return self.labels.unlabelled if self.labels else np.zeros(len(self), bool)
+
+    @abstractmethod
+    def describe(self, train: np.ndarray, used: np.ndarray | None = None) -> Spec:
+        """The spec, with scaling fitted on the samples `train` alone. `used` are those of all parts of the split."""
+
+    @abstractmethod
+    def encode(self, spec: Spec, with_targets: bool = True) -> Collate:
+        """The samples in the terms of `spec`, which may be that of another file."""
+
+    @abstractmethod
+    def contents(self) -> Iterable[np.ndarray | None]:
+        """The arrays that identify the samples."""
+
+    @abstractmethod
+    def signatures(self, spec: Spec) -> np.ndarray:
+        """[views, samples, 4]: what `signatures.among` knows the samples by."""
+
+    @abstractmethod
+    def measured(self, spec: Spec) -> list[Measured]:
+        """The quantities by which input is far from a model's training data."""
+
+    @abstractmethod
+    def overview(self, spec: Spec) -> dict[str, str]:
+        """A line on the `samples`, and one on their `features`."""
+
+    def scoring_spec(self, trained: Spec) -> Spec:
+        """A trained model's spec, with whatever of this data's own bears on its scores."""
+        return trained
+
+    def fingerprint(self, split: Iterable[np.ndarray] = ()) -> str:
+        return _digested(self._digest.copy(), split).hexdigest()[:16]
+
+    @cached_property
+    def _digest(self) -> Any:
+        return _digested(hashlib.sha256(), (*self.contents(), *(self.labels.contents() if self.labels else ())))
+
+
+def _digested(digest: Any, parts: Iterable[np.ndarray | None]) -> Any:
+    for part in parts:
+        if part is not None:
+            digest.update(str(part.shape).encode())
+            digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+    return digest
+
+
+def gather(array: np.ndarray | None, indices: np.ndarray) -> Tensor | None:
+    return None if array is None else torch.from_numpy(array[indices])

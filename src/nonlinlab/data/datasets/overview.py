@@ -1,0 +1,45 @@
+"""A few lines that say what was read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nonlinlab.data.datasets.dataset import Dataset, Spec, Split
+from nonlinlab.errors import listed
+
+
+def overview(
+    data: Dataset,
+    spec: Spec,
+    split: Split | None = None,
+    origin: str = "",
+    repeats: str = "",
+    notes: Sequence[str] = (),
+) -> dict[str, str]:
+    """Each line under its key in a summary. Without a split, as for a prediction, the target has none."""
+    lines = data.overview(spec)
+    if split is not None:
+        used = np.concatenate(split)
+        sizes = ", ".join(f"{len(part):,} {name}" for name, part in split._asdict().items() if len(part))
+        rest = f", {len(data) - len(used):,} {'in no part' if len(split.train) else 'not scored'}" * (
+            len(used) < len(data)
+        )
+        lines |= {"target": _target(data, spec, used), "split": f"{sizes}{rest}; {origin}", "repeated": repeats}
+    lines["left out"] = ", ".join(f"{name} ({kind})" for name, kind in spec.left_out.items() if split is not None)
+    lines["unused"] = listed(data.reading.unused, 30) if data.reading.unused else ""
+    lines["note"] = "; ".join(notes)
+    return {f"read/{title}": line for title, line in lines.items() if line}
+
+
+def _target(data: Dataset, spec: Spec, used: np.ndarray) -> str:
+    if data.labels is None:
+        vectors = f"{spec.out_channels} vector{'s' * (spec.out_channels > 1)}"
+        kind = {"vectors": vectors, "precoders": "the sum rate of the precoders"}.get(spec.target, "forces")
+        return f"{data.reading.target}: {kind}" if data.reading.target not in ("", kind) else kind
+    values = data.labels.encode(spec.target, spec.outputs)[used]
+    if spec.target == "classes":
+        counts = np.bincount(values[values >= 0], minlength=len(spec.outputs))
+        classes = listed((f"{name} ({count:,})" for name, count in zip(spec.outputs, counts, strict=True)), 20)
+        return f"{data.labels.name}: {len(counts)} classes, {classes}"
+    spans = [f"{np.fmin.reduce(column):.10g} to {np.fmax.reduce(column):.10g}" for column in values.T]
+    return f"{data.labels.name}: {'a scalar' if len(spans) == 1 else f'{len(spans)} scalars'}, from {listed(spans)}"

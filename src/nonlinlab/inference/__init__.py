@@ -1,0 +1,1 @@
+"""What a trained run can do: load, predict and evaluate. Nothing here imports Lightning."""

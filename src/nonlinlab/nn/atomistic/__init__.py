@@ -1,0 +1,1 @@
+"""Models of atoms in space."""

@@ -1,0 +1,1 @@
+"""The unitary-equivariant network, and its ordinary baseline."""

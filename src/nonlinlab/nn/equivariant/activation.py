@@ -1,0 +1,153 @@
+"""The generalised activation σ(u) = f(x(u))·u."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from nonlinlab.nn.equivariant.unitary import from_parts, to_parts
+from nonlinlab.nn.options import POINTWISE_NAMES, one_of, pointwise
+
+Function = Callable[[Tensor], Tensor]
+UNBOUNDED = ("relu", "leaky_relu", "silu", "gelu", "softplus")
+
+
+def squared_norm(parts: Tensor) -> Tensor:
+    """[..., n, parts, channels] to [..., 1, 1, channels]."""
+    return (parts * parts).sum((-3, -2), keepdim=True)
+
+
+def _norm(parts: Tensor) -> Tensor:
+    # The floor is below rounding, yet keeps the root's first and second derivatives finite at zero.
+    return squared_norm(parts).clamp_min(torch.finfo(parts.dtype).eps ** 2).sqrt()
+
+
+def _log_norm(parts: Tensor) -> Tensor:
+    return 0.5 * torch.log(squared_norm(parts) + 1e-6)
+
+
+def _inner_product(parts: Tensor) -> Tensor:
+    # A fixed partner loses nothing: the linear layer before chooses what each channel holds.
+    return (parts * parts.roll(1, -1)).sum((-3, -2), keepdim=True)
+
+
+# Each invariant, with its value for typical unit vectors, where κ starts.
+_INVARIANTS = {
+    "norm": (_norm, 1.0),
+    "squared_norm": (squared_norm, 1.0),
+    "log_norm": (_log_norm, 0.0),
+    "inner_product": (_inner_product, 0.0),
+}
+
+
+class GeneralisedActivation(nn.Module):
+    """σ(u) = f(invariant(u) − κ)·u for each column u of [..., n, channels], real or complex.
+
+    Equations 4 to 6 of Ma, "Activation Functions for 'A Feedforward Unitary Equivariant Neural Network'".
+
+    Args:
+        f: a callable; "learned"; a usual activation's name; or one of the paper's equations 1 to 3, whose κ is
+            fixed: "softsign" is u / (1 + ‖u‖) + `residue`·u, "identity" is u, and "threshold" is u if
+            ‖u‖ ≥ `cutoff`, else `leak`·u.
+        invariant: "norm", "squared_norm", "log_norm", "inner_product" (the real part of the inner product with
+            the channel before), or a callable from [..., n, channels] to real [..., channels].
+        kappa: "fixed", or learned: "shared" or "per_channel".
+        kappa_init: by default the invariant's value for a unit vector, or half of it if f(0) = 0.
+    """
+
+    kappa: Tensor
+
+    def __init__(
+        self,
+        channels: int,
+        f: str | Function = "sigmoid",
+        invariant: str | Function = "norm",
+        kappa: str = "per_channel",
+        kappa_init: float | None = None,
+        residue: float = 0.1,
+        leak: float = 0.1,
+        cutoff: float = 1.0,
+    ) -> None:
+        super().__init__()
+        one_of("kappa", kappa, ("fixed", "shared", "per_channel"))
+        self.invariant = invariant if callable(invariant) else one_of("invariant", invariant, _INVARIANTS)
+        self.f = Gate(_scalar_function(f, residue, leak))
+        if f == "softsign" and invariant not in ("norm", "squared_norm"):
+            raise ValueError("softsign has a pole at −1, so its invariant must be norm or squared_norm")
+        self.typical = 1.0 if callable(invariant) else _INVARIANTS[invariant][1]
+        if f in ("softsign", "identity", "threshold"):
+            kappa, kappa_init = "fixed", cutoff if f == "threshold" else 0.0
+        elif kappa_init is None:  # start with open gates, or no gradient would pass
+            kappa_init = self.typical - 0.5 * (f in ("tanh", "relu", "leaky_relu", "silu", "gelu"))
+        self.kappa_init = float(kappa_init)
+        if kappa != "fixed":
+            self.kappa = nn.Parameter(torch.full((channels if kappa == "per_channel" else 1,), self.kappa_init))
+
+    @property
+    def offset(self) -> Tensor | float:
+        """κ. A fixed one stays a Python number, exact in either precision."""
+        return getattr(self, "kappa", self.kappa_init)
+
+    def forward(self, u: Tensor) -> Tensor:
+        return self.gate(to_parts(u)).squeeze(-2) * u
+
+    def gate(self, parts: Tensor) -> Tensor:
+        """f(x), as [..., 1, 1, channels]."""
+        if callable(self.invariant):
+            x = self.invariant(from_parts(parts)).reshape(*parts.shape[:-3], 1, 1, parts.shape[-1])
+        else:
+            x = _INVARIANTS[self.invariant][0](parts)
+        return self.f(x - self.offset)
+
+    @torch.no_grad()
+    def typical_gate(self) -> float:
+        """The root mean square of f around unit vectors, by which a layer scales its output to keep their length."""
+        spread = torch.linspace(-0.5, 0.5, 64, device="cpu")
+        return float(self.f(self.typical + spread - self.kappa_init).square().mean().sqrt().clamp_min(0.1))
+
+
+class Gate(nn.Module):
+    """f as a module, so that a hook can watch it."""
+
+    def __init__(self, function: Function) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.function(x)
+
+
+class LearnedFunction(nn.Module):
+    """A sigmoid plus Gaussian bumps of learned height between −2 and 2."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.heights = nn.Parameter(torch.zeros(9))
+
+    def forward(self, x: Tensor) -> Tensor:
+        centres = torch.linspace(-2, 2, len(self.heights), dtype=x.dtype, device=x.device)
+        return x.sigmoid() + (-4 * (x[..., None] - centres).square()).exp() @ self.heights.to(x.dtype)
+
+
+def _scalar_function(f: str | Function, residue: float, leak: float) -> Function:
+    if callable(f):
+        return f
+    match one_of("activation", f, (*POINTWISE_NAMES, "softsign", "threshold", "learned")):
+        case "identity":
+            return torch.ones_like
+        case "softsign":
+            return partial(_softsign, residue=float(residue))
+        case "threshold":
+            return partial(_threshold, leak=float(leak))
+        case "learned":
+            return LearnedFunction()
+    return pointwise(f)
+
+
+def _softsign(x: Tensor, residue: float) -> Tensor:
+    return 1 / (1 + x) + residue
+
+
+def _threshold(x: Tensor, leak: float) -> Tensor:
+    return torch.ones_like(x).masked_fill(x < 0, leak)

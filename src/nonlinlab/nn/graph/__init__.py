@@ -1,0 +1,1 @@
+"""Graph layers, and the network that they share."""

@@ -4,6 +4,7 @@ defaults:
   - optimizer: adamw
   - scheduler: constant
   - logger: wandb
+  - callbacks: null # one option, or a list of them
   - data: synthetic_graphs # each model chooses its own; data= on the command line wins
   - model: diag_gnn
   - experiment: null
@@ -17,7 +18,8 @@ group: null # the W&B group
 
 output_dir: null # by default a new folder under outputs/
 resume: null # the folder of a run to continue
-trust: false # let a resumed run execute the `_target_`s that it names
+init_from: null # a run whose best weights, scaling and vocabularies start this one
+trust: false # let a stored run execute the `_target_`s that it names
 checkpoint_seconds: 30
 threads: null # by default one for small layers, else all
 
@@ -25,6 +27,15 @@ monitor: val/loss # chooses the best epoch
 patience: null # epochs without a better score before stopping
 test: true # score the test split at the end
 parameter_budget: null # if set, model.hidden_channels is chosen to come nearest to it
+
+task: # the data decides the task; these change it
+  loss: null # a `_target_` in place of the usual loss
+  weight: 1.0
+  metrics: {} # further scores: a name for each torchmetrics `_target_`
+  outputs: {} # further outputs of the model: a name for each {loss, weight, metrics}
+  directions: {} # min or max, for a score that does not say which is better
+
+callbacks: {} # a name for each Lightning callback's `_target_`
 
 stability:
   every: 10 # epochs between probes; null turns them off

@@ -10,10 +10,19 @@ from nonlinlab.errors import UserError
 
 # Each command's job, and an example of its arguments.
 _COMMANDS = {
-    "train": ("train one model, or with -m a grid", "model=diag_gnn data=graphs data.path=DIR | resume=DIR"),
+    "train": (
+        "train one model, or with -m a grid",
+        "model=diag_gnn data=graphs data.path=DIR | resume=DIR | init_from=DIR",
+    ),
     "inspect": ("say what would be read, and train nothing", "data=graphs data.path=DIR"),
-    "evaluate": ("score a trained model, also on other data", "run=DIR [data.path=OTHER] [output=FILE.json]"),
-    "predict": ("write predictions for unlabelled data", "run=DIR input=PATH output=FILE [overwrite=true]"),
+    "evaluate": (
+        "score a trained model, also on other data",
+        "run=DIR [data.path=OTHER] [output=FILE.json] [device=cpu]",
+    ),
+    "predict": (
+        "write predictions for unlabelled data",
+        "run=DIR input=PATH output=FILE [overwrite=true] [device=cpu]",
+    ),
     "compare": ("compare models over seeds and folds", "models=[diag_gnn,gcn] seeds=5 folds=10 | resume=DIR"),
     "sweep": ("search hyperparameters with Optuna", "sweep=diag_gnn trials=50 [export=FILE.yaml] | resume=DIR"),
     "report": ("write an HTML page for a run, grid, comparison or sweep", "DIR [export=true] [metric=test/loss]"),

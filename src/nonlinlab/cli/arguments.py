@@ -21,7 +21,7 @@ def composer_for(arguments: Namespace) -> Composer:
 def _with_literal_path(word: str) -> str:
     """Hydra would take the commas, brackets or accents in a file's name for syntax."""
     key, _, value = word.partition("=")
-    is_path = key in ("data.path", "data.test_path", "data.split", "folds") and not value.isdigit()
+    is_path = key in ("data.path", "data.test_path", "data.split", "folds", "init_from") and not value.isdigit()
     is_literal = value.startswith("~") or os.path.exists(value)  # noqa: PTH110
     return f"{key}={literal(value)}" if is_path and is_literal else word
 

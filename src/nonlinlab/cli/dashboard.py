@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from nonlinlab.cli.arguments import Words
 from nonlinlab.errors import UserError
-from nonlinlab.training.tracking import import_wandb, is_logged_in
+from nonlinlab.training.wandb_run import import_wandb, is_logged_in
 
 
 def run(arguments: Namespace) -> int:

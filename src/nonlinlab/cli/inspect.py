@@ -17,9 +17,17 @@ def run(arguments: Namespace) -> int:
     config = composer_for(arguments).compose(overrides)
     refuse_unknown(config, keys_of(overrides))
     section = checked_data(config["data"])
-    from nonlinlab.training.described import Described
+    from nonlinlab.data import Dataset
+    from nonlinlab.data.reading import read_source
+    from nonlinlab.data.split_data import SplitData
 
-    described = Described(section)
-    described.data.encode(described.spec)  # a run would be refused here
-    print(what_was_read(described.facts()))
+    source = read_source(section.plain())
+    if isinstance(source, Dataset):
+        data = SplitData(source, section.plain())
+        source.encode(data.spec)  # a run would be refused here
+        print(what_was_read(data.facts()))
+    else:
+        from nonlinlab.data.foreign_module import ForeignData  # which imports Lightning
+
+        print(what_was_read(ForeignData(source, section.seed).facts()))
     return 0

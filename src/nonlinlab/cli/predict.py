@@ -16,6 +16,7 @@ def run(arguments: Namespace) -> int:
     words = Words(arguments.overrides)
     run_dir, source, destination = (words.required_path(key) for key in ("run", "input", "output"))
     trust, overwrite, extrapolate = map(words.flag, ("trust", "overwrite", "extrapolate"))
+    device = words.text("device")
     reading = [
         word for word in words.rest if key_of(word).startswith(("data.columns.", "data.ignore", "data.directed"))
     ]
@@ -23,16 +24,17 @@ def run(arguments: Namespace) -> int:
     words.require_none_left()
     if not source.exists():
         raise UserError(f"input: {source} does not exist.")
+    from nonlinlab.inference.answers import chosen_device
     from nonlinlab.inference.prediction import input_section, output_suffix, predict
 
     trained = open_run(run_dir, [], trust)
     if destination.suffix.lower() != (suffix := output_suffix(trained.spec)):
         raise UserError(f"This model predicts {trained.spec.target}, so output must end in {suffix}.")
-    require_free(destination, overwrite, [source, *files_of(trained.config["data"])])
+    require_free(destination, overwrite, [source, *files_of(trained.config.data.plain())])
     section = input_section(trained, source)
     if reading:
-        section = amend(trained.config | {"data": with_current_keys(section)}, reading, Composer())["data"]
-    content, summary = predict(trained, section, extrapolate)
+        section = amend(trained.config.plain() | {"data": with_current_keys(section)}, reading, Composer())["data"]
+    content, summary = predict(trained, section, extrapolate, chosen_device(device))
     write_output(destination, content)
     print(what_was_read(summary))
     print(f"Wrote {summary['samples']:,} predictions to {destination}")

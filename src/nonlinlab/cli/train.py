@@ -8,8 +8,8 @@ import yaml
 
 from nonlinlab.cli.arguments import Words, composer_for
 from nonlinlab.cli.display import print_summary, print_table
-from nonlinlab.config import Composer, Config, amend, validate
-from nonlinlab.config.amendment import with_current_keys
+from nonlinlab.config import Composer, Config, RunConfig, amend, require_trusted, validate
+from nonlinlab.config.amendment import PRESETS, with_current_sections
 from nonlinlab.config.composition import keys_of
 from nonlinlab.config.ignored import refuse_ignored
 from nonlinlab.config.validation import default_labels
@@ -19,7 +19,7 @@ from nonlinlab.runs.files import new_output_dir
 from nonlinlab.runs.keys import headline_score
 from nonlinlab.runs.status import exit_code
 from nonlinlab.training import devices, launch
-from nonlinlab.training.tracking import under_sweep_agent
+from nonlinlab.training.wandb_run import under_sweep_agent
 
 
 def run(arguments: Namespace) -> int:
@@ -31,18 +31,20 @@ def run(arguments: Namespace) -> int:
         return _grid(composer, words.rest, output_dir or new_output_dir("grid"))
     if resume:
         config = launch.resumed_config(RunFolder(resume), words.rest, composer, trust)
+        shown = config.plain()
     else:
-        is_stored = composer.holds_stored_config()
-        composed = _again(composer, words.rest) if is_stored else composer.compose(words.rest)
-        config = composed if arguments.cfg else _new_config(composed, keys_of(words.rest), is_stored)
-        output_dir = output_dir or (composed["output_dir"] and Path(composed["output_dir"]).expanduser().absolute())
+        shown, is_stored = _composed(composer, words, trust)
+        output_dir = output_dir or (shown["output_dir"] and Path(shown["output_dir"]).expanduser().absolute())
     if arguments.cfg:
-        print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
+        print(yaml.safe_dump(shown, sort_keys=False, allow_unicode=True), end="")
         return 0
-    if not (resume or output_dir) and devices.external_rank(config["trainer"]) is not None:
+    if not resume:
+        config = _new_config(shown, keys_of(words.rest), is_stored)
+    devices.require_one_process_each(config.trainer)
+    if not (resume or output_dir) and devices.external_rank(config.trainer) is not None:
         raise UserError("Under srun or torchrun, set output_dir, so that all ranks agree on the folder.")
 
-    folder = RunFolder(resume or output_dir or new_output_dir(config["name"]))
+    folder = RunFolder(resume or output_dir or new_output_dir(config.name))
     summary = launch.train(config, folder, resume=resume is not None)
     if summary is None:
         return 0
@@ -52,19 +54,38 @@ def run(arguments: Namespace) -> int:
     return 0 if summary["status"] == "diverged" and under_sweep_agent() else exit_code(summary)
 
 
-def _again(composer: Composer, overrides: list[str]) -> Config:
+def _composed(composer: Composer, words: Words, trust: bool) -> tuple[Config, bool]:
+    """A new run's config, and whether it comes from a stored one: that of --config-path, or of `init_from`."""
+    parent = words.path("init_from")
+    origin = {"init_from": str(parent)} if parent else {}
+    if composer.holds_stored_config():
+        return _again(composer.compose([]), words.rest, composer) | origin, True
+    if parent is None or keys_of(words.rest) & {*PRESETS}:
+        return composer.compose(words.rest) | origin, False
+    stored = RunFolder(parent).config() if not parent.is_file() else _config_in(parent)
+    if not trust:
+        require_trusted(stored)
+    return _again(stored | {"test": True, "group": None}, words.rest, composer) | origin, True
+
+
+def _config_in(checkpoint: Path) -> Config:
+    from nonlinlab.inference.checkpoint import read_checkpoint
+
+    return read_checkpoint(checkpoint)["config"]
+
+
+def _again(stored: Config, overrides: list[str], composer: Composer) -> Config:
     """A run's or a sweep's config has no groups or interpolations left for Hydra to apply the overrides to."""
-    stored = composer.compose([])
-    stored |= {key: None for key, label in default_labels(stored).items() if stored[key] == label}
-    return amend(stored | {"data": with_current_keys(stored["data"])}, overrides, Composer(overlay=composer.overlay))
+    stored = stored | {key: None for key, label in default_labels(stored).items() if stored[key] == label}
+    return amend(with_current_sections(stored), overrides, Composer(overlay=composer.overlay))
 
 
-def _new_config(composed: Config, given: set[str], is_stored: bool) -> Config:
+def _new_config(composed: Config, given: set[str], is_stored: bool) -> RunConfig:
     if of_studies := sorted(key for key in given if key.startswith(("compare.", "sweep."))):
         raise UserError(f"{of_studies[0]} is a setting of `nonlinlab {of_studies[0].split('.')[0]}`, not of one run.")
     config = validate(composed)
     if not under_sweep_agent():  # which draws every key of its space, whether or not the others leave it an effect
-        refuse_ignored(config, given, only=is_stored)
+        refuse_ignored(config.plain(), given, only=is_stored)
     return config
 
 

@@ -5,13 +5,16 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cache
 
+import yaml
+
 from nonlinlab.config.composition import GROUPS, Composer, parse, unknown_key
 from nonlinlab.config.identity import HARDWARE_KEYS
-from nonlinlab.config.plain import Config
+from nonlinlab.config.plain import CONF_DIR, Config
 from nonlinlab.errors import UserError
 
 HORIZONS = ("T_max", "total_steps", "total_iters")  # a scheduler's keys for the length of the run
-_PRESETS = ("experiment", "sweep", "debug")  # these set keys all over a config, and only when it is composed
+_ADDED = ("init_from", "task", "callbacks")
+PRESETS = ("experiment", "sweep", "debug")  # these set keys all over a config, and only when it is composed
 
 
 def amend(stored: Config, overrides: Sequence[str], composer: Composer, fixed: Collection[str] = ()) -> Config:
@@ -22,16 +25,21 @@ def amend(stored: Config, overrides: Sequence[str], composer: Composer, fixed: C
         key, value = override.key_or_group, override.value()
         if override.is_sweep_override():
             raise UserError(f"{override.input_line} gives several values; for a list write [a,b].")
+        if key == "callbacks":  # several options at once, which `choices` cannot name
+            config[key] = composer.compose([f"monitor={config['monitor']}", override.input_line or ""])[key]
+            continue
         if key in GROUPS:
             if config["choices"].get(key) != value or key == "trainer":
                 config[key] = _switched(config, key, str(value), composer, fixed)
                 config["choices"][key] = value
             continue
         *parents, leaf = key.split(".")
-        node = config
+        node, adds = config, override.is_add() or override.is_force_add()
         for parent in parents:
+            if adds and isinstance(node, dict) and node is not config and node.get(parent) is None:
+                node[parent] = {}
             node = node.get(parent) if isinstance(node, dict) else None  # type: ignore[assignment]
-        if not isinstance(node, dict) or (leaf not in node and not (override.is_add() or override.is_force_add())):
+        if not isinstance(node, dict) or (leaf not in node and not adds):
             raise UserError(unknown_key(key, stored))
         node[leaf] = value
     _follow_max_epochs(config, stored["trainer"]["max_epochs"], [override.key_or_group for override in parsed])
@@ -40,7 +48,7 @@ def amend(stored: Config, overrides: Sequence[str], composer: Composer, fixed: C
 
 def _switched(config: Config, group: str, option: str, composer: Composer, fixed: Collection[str]) -> Config:
     """The section under another option. What the two options agree on stays as it is, the user's changes included."""
-    if group in _PRESETS:
+    if group in PRESETS:
         raise UserError(f"{group}={option} applies to a new run only. Give its settings one by one.")
     context = [f"trainer.max_epochs={config['trainer']['max_epochs']}"]
     context += [f"data={config['choices']['data']}"] * (group == "model")  # which may suggest its defaults
@@ -63,12 +71,23 @@ def _follow_max_epochs(config: Config, before: int, given: Collection[str]) -> N
             config["scheduler"][key] = config["trainer"]["max_epochs"]
 
 
+def with_current_sections(config: Config) -> Config:
+    """A stored config, with the defaults of the keys that later releases have added."""
+    added = {key: value for key, value in _shipped("train").items() if key in _ADDED and key not in config}
+    return config | copy.deepcopy(added) | {"data": with_current_keys(config["data"])}
+
+
 def with_current_keys(section: Config) -> Config:
-    """A data section of one of nonlinlab's readers, with the defaults of the keys that it lacks."""
+    """A data section with the defaults of the keys that it lacks."""
     kind = str(section.get("_target_")).removeprefix("nonlinlab.data.read_")
-    if kind not in ("graphs", "nodes", "vectors", "molecules") or {"columns", "split_codes"} <= section.keys():
-        return section
-    return copy.deepcopy(_reader_defaults(kind)) | section
+    if kind in ("graphs", "nodes", "vectors", "molecules") and not {"columns", "split_codes"} <= section.keys():
+        return copy.deepcopy(_reader_defaults(kind)) | section
+    return _shipped("data/shared/base") | section
+
+
+@cache
+def _shipped(name: str) -> Config:
+    return yaml.safe_load((CONF_DIR / f"{name}.yaml").read_bytes())
 
 
 @cache

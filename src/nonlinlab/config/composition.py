@@ -8,10 +8,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import hydra
 import yaml
@@ -23,9 +21,11 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from nonlinlab.config.plain import CONF_DIR, Config, flatten
+from nonlinlab.config.schema import RunConfig
 from nonlinlab.errors import UserError
 
-GROUPS = ("model", "data", "optimizer", "scheduler", "trainer", "logger", "experiment", "sweep", "debug")
+GROUPS = ("model", "data", "optimizer", "scheduler", "trainer", "logger", "callbacks", "experiment", "sweep", "debug")
+TOP_LEVEL_KEYS = frozenset([*RunConfig.model_fields, *GROUPS, "compare"])
 # The run folder is the record, so Hydra keeps none of its own.
 _QUIET_HYDRA = ["hydra.output_subdir=null", "hydra/job_logging=none", "hydra/hydra_logging=none"]
 
@@ -54,12 +54,7 @@ class Composer:
 
         place = [f"hydra.sweep.dir={literal(str(folder))}", "hydra.sweep.subdir=."]
         argv = [sys.argv[0], "--multirun", *overrides, *place, *_QUIET_HYDRA, *self._search_path()]
-        # Hydra reads the command line itself, and prints and exits on an error unless told to raise it.
-        with (
-            self._explained(overrides),
-            mock.patch.object(sys, "argv", argv),
-            mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
-        ):
+        with self._explained(overrides), _as_command_line(argv):
             hydra.main(str(self.conf_dir), self.name, version_base="1.3")(task)()
 
     def holds_stored_config(self) -> bool:
@@ -90,22 +85,28 @@ class Composer:
         return str(error).split("\n\nConfig search path")[0].split("\n    full_key")[0].strip()
 
 
+@contextmanager
+def _as_command_line(argv: list[str]) -> Iterator[None]:
+    """Hydra's one way into a sweep reads the command line, and prints and exits on an error unless told to raise."""
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    ours, sys.argv = sys.argv, argv
+    try:
+        yield
+    finally:
+        sys.argv = ours
+
+
 def _plain(composed: DictConfig, choices: Any) -> Config:
     own = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
     config: Any = OmegaConf.to_container(own, resolve=True)
     # A key of the user's own that other values refer to has done its work.
     unresolved = str(OmegaConf.to_container(own))
-    for key in config.keys() - top_level_keys():
+    for key in config.keys() - TOP_LEVEL_KEYS:
         if re.search(rf"\$\{{(\w[\w.]*:)?{re.escape(key)}\b", unresolved):
             del config[key]
     config.get("data", {}).pop("suggests", None)  # the model has taken what it wants
-    return {"choices": {group: choices[group] for group in GROUPS if choices.get(group)}} | config
-
-
-@cache
-def top_level_keys() -> frozenset[str]:
-    """The top-level keys of a run's config."""
-    return frozenset([*yaml.safe_load((CONF_DIR / "train.yaml").read_bytes()), *GROUPS, "compare", "choices"])
+    chosen = {group: choices[group] for group in GROUPS if choices.get(group) and group != "callbacks"}
+    return {"choices": chosen} | config
 
 
 def unknown_key(key: str, config: Config, may_add: bool = True) -> str:

@@ -4,9 +4,12 @@ from nonlinlab.config.plain import Config, flatten
 
 SPLIT_KEYS = ("split", "fractions", "folds", "fold", "seed", "resplit", "split_codes")
 FILE_KEYS = ("path", "test_path", "split")  # may name a file or folder
-BATCHING_KEYS = ("kind", "batch_size", "standardise")  # in the data section, but no part of the data
+BATCHING_KEYS = ("kind", "num_workers", "batch_size", "standardise")  # in the data section, but no part of the data
 HARDWARE_KEYS = ("accelerator", "devices", "num_nodes", "strategy")
-_SETTINGS = ("model", "optimizer", "scheduler", "trainer", "monitor", "patience", "parameter_budget")
+_SETTINGS = (
+    "model", "task", "optimizer", "scheduler", "trainer", "callbacks", "monitor", "patience", "parameter_budget",
+    "init_from",
+)  # fmt: skip
 
 
 def is_own_reader(section: Config) -> bool:
@@ -15,10 +18,11 @@ def is_own_reader(section: Config) -> bool:
 
 def settings_of(config: Config) -> Config:
     """What decides the result on given data with a given seed, as dotted keys."""
-    data = {key: value for key, value in config.get("data", {}).items() if key in BATCHING_KEYS[1:]}
+    data = {key: value for key, value in config.get("data", {}).items() if key in ("batch_size", "standardise")}
     flat = flatten({key: config.get(key) for key in _SETTINGS} | {"data": data})
-    idle = [f"trainer.{key}" for key in (*HARDWARE_KEYS, "enable_progress_bar")]
+    idle = [f"trainer.{key}" for key in (*HARDWARE_KEYS, "enable_progress_bar", "profiler")]
     idle += ["model.hidden_channels"] * bool(config.get("parameter_budget"))
+    idle += ["task.weight"] * (flat.get("task.weight") == 1)  # runs of format 1 have none
     return {key: value for key, value in flat.items() if key not in idle and value not in (None, {})}
 
 

@@ -4,15 +4,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from nonlinlab.config.composition import top_level_keys, unknown_key
+from nonlinlab.config.composition import TOP_LEVEL_KEYS, unknown_key
 from nonlinlab.config.plain import Config, flatten
+from nonlinlab.config.schema import StabilityConfig, WandbConfig
 from nonlinlab.errors import UserError
 
 # Every other section is a constructor's arguments, and the constructor refuses what it does not know.
-_SECTIONS = {
-    "stability": ("every", "probe_size"),
-    "logger": ("enabled", "project", "entity", "tags", "mode", "timeout", "log_model"),
-}
+_SECTIONS = {"stability": StabilityConfig.model_fields, "logger": WandbConfig.model_fields}
 _OF_HYDRA = ("_target_", "_partial_", "_convert_", "_recursive_")
 _FIXED_KAPPA = ("softsign", "identity", "threshold")
 
@@ -47,7 +45,10 @@ _NEEDS = {
         "model.layer.adjacency": _Need((None,), "model.adjacency", lambda kind: kind is None),
     },
     "nonlinlab.data.read_molecules": {"data.standardise": _Need((True,), "data._target_", lambda reader: False)},
-    "nonlinlab.data.read_nodes": {"data.batch_size": _Need((32,), "data._target_", lambda reader: False)},
+    "nonlinlab.data.read_nodes": {
+        "data.batch_size": _Need((32,), "data._target_", lambda reader: False),
+        "data.num_workers": _Need((0,), "data._target_", lambda reader: False),
+    },
 }
 _OF_ANY_RUN = {
     "trainer.gradient_clip_algorithm": _Need(("norm",), "trainer.gradient_clip_val", bool),
@@ -88,7 +89,8 @@ def refuse_unknown(config: Config, keys: Collection[str]) -> None:
         section, name, *_ = [*key.split("."), ""]
         if (leaf := key.rpartition(".")[2]).startswith("_") and leaf not in _OF_HYDRA:
             return False
-        return section in top_level_keys() and name in _SECTIONS.get(section, [name])
+        is_open = section not in _SECTIONS or "_target_" in config[section]
+        return section in TOP_LEVEL_KEYS and (is_open or name in _SECTIONS[section])
 
     known = {key: value for key, value in flatten(config).items() if is_known(key)}
     if unknown := [key for key in keys if not is_known(key)]:

@@ -1,71 +1,87 @@
-"""From a config section to the object that it names."""
+"""From a config section to the object that it names, through Hydra."""
 
 import inspect
-import pkgutil
 import re
 import sys
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
+
+import hydra.utils
+from hydra.errors import InstantiationException
 
 from nonlinlab.config.plain import CONF_DIR, Config
 from nonlinlab.errors import UserError
 
+_PLACES = ("dirpath", "filename", "save_dir", "default_root_dir")  # where a callback, logger or trainer writes
+
 
 def instantiate(section: Config, label: str, *args: Any, **facts: Any) -> Any:
-    """Call the section's `_target_` with its other keys, and with those `facts` that it has parameters for.
-
-    Hydra's own function would resolve `${...}` in a stored config, which may be someone else's.
-    """
-    target = _target(section, label)
-    options = {key: resolve(value, f"{label}.{key}") for key, value in section.items() if not key.startswith("_")}
+    """Call the section's `_target_` with its other keys, and with those `facts` that it has parameters for."""
+    # Hydra resolves `${...}` in what it is given, and a stored config may be someone else's.
+    recipes = {key: value for key, value in section.items() if key.startswith("_") or any(_targets(value))}
+    if "${" in str(recipes):
+        raise UserError(f"{label}: a section with a _target_ of its own cannot hold the text ${{.")
     wanted = parameters_of(section, label) if facts else ()
-    call = partial(target, *args, **{name: fact for name, fact in facts.items() if name in wanted} | options)
-    try:
-        return call if section.get("_partial_") else call()
-    except (TypeError, ValueError) as error:
-        raise UserError(f"{label}: {error}") from None
+    values = {name: fact for name, fact in facts.items() if name in wanted and name not in recipes}
+    values |= {key: value for key, value in section.items() if key not in recipes}
+    with _explained(section, label):
+        make = hydra.utils.instantiate(recipes, _partial_=True, _convert_="all")
+        # Hydra's own kind of partial takes 0.2 ms a call, which an activation would pay at every step.
+        values |= {key: _plain_partial(value) for key, value in make.keywords.items() if isinstance(value, partial)}
+        return partial(make, *args, **values) if section.get("_partial_") else make(*args, **values)
 
 
 def parameters_of(section: Config, label: str) -> Collection[str]:
-    return inspect.signature(_target(section, label)).parameters
+    with _explained(section, label):
+        return inspect.signature(hydra.utils.get_object(section["_target_"])).parameters
 
 
-def _target(section: Config, label: str) -> Any:
-    if section.get("_target_") not in _shipped_targets() and "" not in sys.path:
+def _plain_partial(call: partial[Any]) -> partial[Any]:
+    return partial(call.func, *call.args, **call.keywords)
+
+
+@contextmanager
+def _explained(section: Config, label: str) -> Iterator[None]:
+    if not _shipped_targets().issuperset(_targets(section)) and "" not in sys.path:
         sys.path.append("")  # the user's own module, in the current folder
     try:
-        return pkgutil.resolve_name(section["_target_"])
-    except (ImportError, AttributeError, ValueError, KeyError) as error:
-        raise UserError(f"{label}._target_ cannot be imported: {error}") from None
-
-
-def resolve(value: Any, label: str) -> Any:
-    """The value with every `_target_` inside it instantiated."""
-    if isinstance(value, list):
-        return [resolve(item, label) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if "_target_" in value:
-        return instantiate(value, label)
-    return {key: resolve(item, f"{label}.{key}") for key, item in value.items()}
+        yield
+    except (InstantiationException, ImportError, TypeError, ValueError) as error:
+        cause = (isinstance(error, InstantiationException) and error.__cause__) or error
+        if isinstance(cause, UserError):
+            raise cause from None
+        reason = " ".join(str(cause).split("\nfull_key")[0].splitlines())
+        if isinstance(cause, ImportError):
+            raise UserError(f"{label}._target_ cannot be imported: {reason}") from None
+        if isinstance(cause, InstantiationException | TypeError | ValueError):
+            raise UserError(f"{label}: {reason}") from None
+        raise
 
 
 def require_trusted(stored: Any, also: Any = None) -> None:
     """Refuse a stored config that names any code but that of nonlinlab's own configs, or of the config `also`."""
     trusted = _shipped_targets().union(_targets(also))
+    advice = "If you trust where it came from, add trust=true."
     if foreign := [target for target in _targets(stored) if target not in trusted]:
-        raise UserError(f"This run would execute {foreign[0]}. If you trust where it came from, add trust=true.")
+        raise UserError(f"This run would execute {foreign[0]}. {advice}")
+    if places := [place for place in _values(stored, _PLACES) if place not in ("None", *_values(also, _PLACES))]:
+        raise UserError(f"This run would write to {places[0]}. {advice}")
 
 
 def _targets(value: Any) -> Iterator[str]:
+    return _values(value, ("_target_",))
+
+
+def _values(value: Any, keys: tuple[str, ...]) -> Iterator[str]:
     if isinstance(value, dict):
         # A search space names keys by their dotted paths.
-        yield from (str(item) for key, item in value.items() if str(key).endswith("_target_"))
+        yield from (str(item) for key, item in value.items() if str(key).rpartition(".")[2] in keys)
         value = list(value.values())
     if isinstance(value, list | tuple):
         for item in value:
-            yield from _targets(item)
+            yield from _values(item, keys)
 
 
 @cache

@@ -1,6 +1,7 @@
-"""Generators and file readers. Each returns a `Dataset`, which says what it holds."""
+"""Generators and file readers, each of which returns a `Dataset`. Only the data modules import Lightning."""
 
-from nonlinlab.data.datasets.dataset import Batch, Dataset, Spec, Split
+from nonlinlab.data.batch import Batch
+from nonlinlab.data.datasets.dataset import Dataset, Spec, Split
 from nonlinlab.data.datasets.generators import beamforming, lennard_jones, projection, synthetic_graphs
 from nonlinlab.data.datasets.graphs import Graphs
 from nonlinlab.data.datasets.targets import Labels

@@ -3,37 +3,42 @@
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import torch
 
 from nonlinlab.config import Config
 from nonlinlab.config.identity import SPLIT_KEYS
-from nonlinlab.data import Dataset, Split
+from nonlinlab.data import Dataset, Spec, Split
 from nonlinlab.data.datasets.bounds import first_outlier
 from nonlinlab.data.datasets.overview import overview
+from nonlinlab.data.loading import Batches
+from nonlinlab.data.reading import split_data
 from nonlinlab.data.splits import given_splits
 from nonlinlab.errors import UserError
-from nonlinlab.inference.answers import finite_answers, read_for
+from nonlinlab.inference.answers import answers, finite_answers, read_for
 from nonlinlab.inference.trained import Trained
 from nonlinlab.runs import Summary
-from nonlinlab.tasks import task_for
-from nonlinlab.training.reading import split_data
+from nonlinlab.tasks import Task, task_for
 
 _NONE = np.zeros(0, np.int64)
 
 
-def evaluate(trained: Trained, section: Config, given: Collection[str]) -> Summary:
+def evaluate(trained: Trained, section: Config, given: Collection[str], device: torch.device) -> Summary:
     """`given` are the keys of the data section that come from the user now, and not from the run."""
     data = read_for(trained, section, with_left_out=True)
-    collate, task = data.encode(trained.spec), task_for(data.scoring_spec(trained.spec))
+    if not isinstance(data, Dataset):
+        return _on_data_module(trained, data, section["seed"], device)
+    batches, task = Batches(data, trained.spec), _task(trained, data.scoring_spec(trained.spec))
     notes = [note] if (note := first_outlier(data.measured(trained.spec), trained.spec.bounds)) else []
 
     def scores(part: str, samples: np.ndarray) -> Summary:
         if data.labels:
             data.labels.require(samples, trained.spec.outputs if trained.spec.target == "classes" else ())
-        return {f"{part}/{k}": v for k, v in task.score(finite_answers(trained, data, collate, samples)).items()}
+        return {f"{part}/{k}": v for k, v in task.score(finite_answers(trained, batches, samples, device)).items()}
 
-    paths = [part.get("path") or "" for part in (section, trained.config["data"])]
+    paths = [part.get("path") or "" for part in (section, trained.config.data.plain())]
     own_place = all(paths) and Path(paths[0]).resolve() == Path(paths[1]).resolve()
     if (samples := _own_test_samples(trained, data, section)) is not None:
         result, origin = scores("test", samples), "the run's own test split"
@@ -64,11 +69,28 @@ def evaluate(trained: Trained, section: Config, given: Collection[str]) -> Summa
     return {"samples": len(samples), **result, **lines}
 
 
+def _task(trained: Trained, spec: Spec) -> Task:
+    task = task_for(spec, trained.config.task)
+    task.load_state_dict(trained.task_weights)
+    return task
+
+
+def _on_data_module(trained: Trained, module: Any, seed: int, device: torch.device) -> Summary:
+    """Nothing tells whether the run has seen the samples of another data module than its own."""
+    from nonlinlab.data.foreign_module import ForeignData  # which imports Lightning
+
+    data = ForeignData(module, seed, trained.data)
+    part = "test" if data.record.fingerprint == trained.data.fingerprint else "unchecked"
+    scores = _task(trained, trained.spec).score(answers(trained, data.batches_of("test"), device))
+    lines = {key: line for key, line in data.facts().items() if key.startswith("read/")}
+    return {"samples": data.sizes["test"], **{f"{part}/{name}": value for name, value in scores.items()}, **lines}
+
+
 def _own_test_samples(trained: Trained, data: Dataset, section: Config) -> np.ndarray | None:
     with suppress(UserError):  # the run's way of splitting need not apply to other files
         split = split_data(data, section)
-        if data.fingerprint(split) == trained.fingerprint:
-            return split.test
+        if data.fingerprint(split) == trained.data.fingerprint:
+            return np.setdiff1d(split.test, trained.data.withheld)
     return None
 
 
@@ -91,12 +113,12 @@ def _candidates(data: Dataset, section: Config, asked: set[str]) -> tuple[np.nda
 
 def _seen(trained: Trained, data: Dataset, own_place: bool) -> np.ndarray | None:
     """Whether the run trained or validated on each sample, if that is known."""
-    if trained.seen is None:
+    if (seen := trained.data.seen) is None:
         return None
-    signatures = trained.seen.signatures_of(data, trained.spec)
-    if own_place and trained.seen.lacking_in(signatures):
+    signatures = seen.signatures_of(data, trained.spec)
+    if own_place and seen.lacking_in(signatures):
         raise UserError(
             "Samples that the run trained on have been changed or removed since, so they cannot be told from new ones. "
             "Put the samples to be scored in a file of their own, and give that as data.path."
         )
-    return trained.seen.includes(signatures)
+    return seen.includes(signatures)

@@ -10,8 +10,10 @@ from torch import Tensor
 from nonlinlab.config import Config
 from nonlinlab.config.identity import is_own_reader
 from nonlinlab.data import Spec
+from nonlinlab.data.batch import MAIN
 from nonlinlab.data.datasets.bounds import first_outlier
 from nonlinlab.data.datasets.overview import overview
+from nonlinlab.data.loading import Batches
 from nonlinlab.errors import UserError
 from nonlinlab.inference.answers import finite_answers, read_for
 from nonlinlab.inference.trained import Trained
@@ -25,23 +27,25 @@ def output_suffix(spec: Spec) -> str:
 
 def input_section(trained: Trained, source: Path) -> Config:
     """How the run read its own files, applied to another. Labels and splits play no part."""
-    stored = trained.config["data"]
+    if trained.spec.domain == "tensors":
+        raise UserError("No file format holds this model's kind of input. In Python, call nonlinlab.load(RUN) on it.")
+    stored = trained.config.data.plain()
     reader = {"_target_": f"nonlinlab.data.read_{trained.spec.domain}", "path": str(source), "resplit": True}
     keys = ("label", "directed", "ignore", "columns") if is_own_reader(stored) else ()
     return reader | {key: stored[key] for key in keys if key in stored}
 
 
-def predict(trained: Trained, section: Config, extrapolate: bool) -> tuple[str | bytes, Summary]:
+def predict(trained: Trained, section: Config, extrapolate: bool, device: torch.device) -> tuple[str | bytes, Summary]:
     """The file's content, with a prediction for each sample, and what was read."""
     spec, data = trained.spec, read_for(trained, section)
-    collate = data.encode(spec, with_targets=False)
+    batches = Batches(data, spec, with_targets=False)
     outlier = first_outlier(data.measured(spec), spec.bounds)
     if outlier and not extrapolate:
         raise UserError(f"{outlier} To predict all the same, add extrapolate=true.")
     notes = [outlier] if outlier else []
-    if trained.seen is None:
+    if trained.data.seen is None:
         notes.append("this run keeps no record of its data's range and edge weights, so the input is not checked")
-    output = torch.cat([output for output, _ in finite_answers(trained, data, collate, np.arange(len(data)))])
+    output = torch.cat([outputs[MAIN] for outputs, _ in finite_answers(trained, batches, np.arange(len(data)), device)])
     content = _table(data.ids, output, spec) if output_suffix(spec) == ".csv" else _archive(data.ids, output)
     return content, {"samples": len(data)} | overview(data, spec, notes=notes)
 

@@ -8,30 +8,34 @@ from typing import Any
 import torch
 from torch import nn
 
-from nonlinlab.config import Config, require_trusted
+from nonlinlab.config import Config, RunConfig, from_stored, require_trusted
 from nonlinlab.data import Spec
 from nonlinlab.data.datasets.molecules import unseen_element
+from nonlinlab.data.reading import read_data
+from nonlinlab.data.split_data import DataRecord, SplitData
 from nonlinlab.errors import UserError
+from nonlinlab.inference.assembly import build_model
+from nonlinlab.inference.checkpoint import data_record, read_checkpoint
+from nonlinlab.inference.format1 import as_it_was_read
 from nonlinlab.runs import RunFolder
-from nonlinlab.training.assembly import build_model
-from nonlinlab.training.checkpoints import read_checkpoint
-from nonlinlab.training.described import Described
-from nonlinlab.training.format1 import as_it_was_read
-from nonlinlab.training.seen import Seen
 
 
 @dataclass(frozen=True)
 class Trained:
     model: nn.Module
-    config: Config
-    spec: Spec
-    fingerprint: str
-    seen: Seen | None  # unknown for a run of format 1, until `recalled`
+    config: RunConfig
+    data: DataRecord
+    task_weights: dict[str, torch.Tensor]  # those of a user's loss, if it has any
+    is_format1: bool
     caveat: str | None  # if the run did not finish
 
+    @property
+    def spec(self) -> Spec:
+        return self.data.spec
 
-def load_trained(path: Path, trust: bool) -> Trained:
-    """From a run folder's best checkpoint, or from a checkpoint file."""
+
+def load_trained(path: Path, trust: bool, also: Config | None = None) -> Trained:
+    """From a run folder's best checkpoint, or from a checkpoint file. The code that `also` names is trusted too."""
     folder = RunFolder(path.parent.parent if path.is_file() else path)
     status = "finished"
     with suppress(UserError):  # a damaged summary does not spoil the checkpoint
@@ -41,29 +45,34 @@ def load_trained(path: Path, trust: bool) -> Trained:
     if status == "diverged" and path.is_dir() and not folder.best_path.exists():
         raise UserError(f"The run in {path} diverged in its first epoch, so it has no trained model.")
     checkpoint = read_checkpoint(path if path.is_file() else folder.best_path)
-    config, spec, seen = checkpoint["config"], Spec(**checkpoint["spec"]), checkpoint.get("seen")
+    config, data = from_stored(checkpoint["config"]), data_record(checkpoint)
     if not trust:
-        require_trusted(config["model"])
+        require_trusted(config.model.plain(), also)
     with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random numbers
-        model = build_model(config, spec)
-    model.load_state_dict(checkpoint["state_dict"])
+        model = build_model(config.model, data.spec, config.trainer.is_double)
+    model.load_state_dict(_part_of(checkpoint["state_dict"], "model."))
     ending = {"running": "is still running, or was killed", "interrupted": "was interrupted"}.get(status, status)
     caveat = (
         f"This run {ending}. These are its weights of epoch {checkpoint['epoch']}." if status != "finished" else None
     )
-    return Trained(model.eval(), config, spec, checkpoint["fingerprint"], seen and Seen(**seen), caveat)
+    task_weights = _part_of(checkpoint["state_dict"], "task.")
+    return Trained(model.eval(), config, data, task_weights, checkpoint["format_version"] == 1, caveat)
+
+
+def _part_of(weights: dict[str, torch.Tensor], prefix: str) -> dict[str, torch.Tensor]:
+    return {name.removeprefix(prefix): weight for name, weight in weights.items() if name.startswith(prefix)}
 
 
 def recalled(trained: Trained, moved: Config, trust: bool) -> Trained:
     """With a format 1 run's samples and bounds, if its data is still in its place or at the `moved` paths."""
-    stored = trained.config["data"]
-    for section in [] if trained.seen else [stored, *[stored | moved] * bool(moved)]:
+    stored, fingerprint = trained.config.data.plain(), trained.data.fingerprint
+    for section in [stored, *[stored | moved] * bool(moved)] if trained.is_format1 else []:
         with suppress(UserError):
             if not trust:
                 require_trusted(section)
-            found = as_it_was_read(section, trained.spec, trained.fingerprint)
-            if found and (data := Described(found, trained.spec)).fingerprint == trained.fingerprint:
-                return replace(trained, config=trained.config | {"data": found}, spec=data.spec, seen=data.seen)
+            found = as_it_was_read(section, trained.spec, fingerprint)
+            if found and (data := SplitData(read_data(found), found, trained.data)).fingerprint == fingerprint:
+                return replace(trained, config=trained.config.with_section("data", found), data=data.record)
     return trained
 
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 
 class Scaled(nn.Module):
-    """Standardises a network's input channels, and returns its output in the units of the targets."""
+    """Standardises a network's input channels, and returns its output, or that named y, in the units of the targets."""
 
     input_shift: Tensor
     input_scale: Tensor
@@ -31,7 +31,7 @@ class Scaled(nn.Module):
         self.shifts_output = any(scaling["output_shift"])
         self.scales_output = self.shifts_output or any(s != 1 for s in scaling["output_scale"])
 
-    def forward(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    def forward(self, x: Tensor, *args: Any, **kwargs: Any) -> Any:
         real = next(self.network.parameters()).dtype
         # Scaling is in float64, and a shifted output stays in it, so that a large offset costs no digits.
         given = torch.float64 if self.shifts_output else torch.promote_types(real, x.real.dtype)
@@ -39,7 +39,12 @@ class Scaled(nn.Module):
             x = (x - self.input_shift) / self.input_scale
         if self.has_constants:
             x = x.where(self.varies, 1)
-        y = self.network(x.to(real.to_complex() if x.is_complex() else real), *args, **kwargs)
+        if x.is_floating_point() or x.is_complex():  # whole numbers may be an embedding's indices
+            x = x.to(real.to_complex() if x.is_complex() else real)
+        y = self.network(x, *args, **kwargs)
+        return y | {"y": self._unscaled(y["y"], given)} if isinstance(y, dict) else self._unscaled(y, given)
+
+    def _unscaled(self, y: Tensor, given: torch.dtype) -> Tensor:
         if self.scales_output:
             y = y * self.output_scale + self.output_shift
         return y.to(given.to_complex() if y.is_complex() else given)

@@ -17,7 +17,7 @@ from nonlinlab.reports.statistics import Paired
 from nonlinlab.reports.verdicts import Claim, caveat, judge, ranking, verdict
 from nonlinlab.runs import RunFolder, higher_is_better
 from nonlinlab.runs.folder import STUDY_FILE, read_record
-from nonlinlab.runs.keys import headline_score
+from nonlinlab.runs.keys import Directions, headline_score
 from nonlinlab.runs.status import failure
 
 _ALWAYS = ["seed", "data/fingerprint", "data/generated", "parameters", "seconds", "val/loss", "error", *STABILITY]
@@ -63,8 +63,9 @@ def analyse(folder: Path, metric: str | None = None) -> Analysis:
     if metric and len(runs) and not (metric in runs and pd.api.types.is_numeric_dtype(runs[metric])):
         known = ", ".join(key for key in runs if key.startswith(("test/", "val/")))
         raise UserError(f"These runs have no metric {metric}. They have {known}, and those under stability/.")
+    directions = _directions(found)
     sections = [
-        _section(str(dataset), group, metric, study.get("claims", []))
+        _section(str(dataset), group, metric, study.get("claims", []), directions)
         for dataset, group in runs.groupby("dataset", sort=False)
     ]
     rerun = f"nonlinlab train --config-path {shlex.quote(str(folder if kind == 'run' else 'RUN'))} --config-name config"
@@ -105,7 +106,14 @@ def _run(folder: RunFolder, plan: dict[str, Any]) -> Run:
     return Run(summary, planned | {key: data[key] for key in ("seed", "fold") if key in data}, candidates)
 
 
-def _section(dataset: str, runs: pd.DataFrame, metric: str | None, claims: list[dict[str, Any]]) -> Section:
+def _directions(runs: list[Run]) -> Directions:
+    stated = {pair for run in runs for pair in run.candidates[0].get("task", {}).get("directions", {}).items()}
+    return {name: direction for name, direction in stated if not {(name, "min"), (name, "max")} <= stated}
+
+
+def _section(
+    dataset: str, runs: pd.DataFrame, metric: str | None, claims: list[dict[str, Any]], directions: Directions
+) -> Section:
     filled = runs.dropna(axis=1, how="all")
     metric = metric or headline_score(set(filled))
     # An unfinished run has a validation score, but it is not the one that it would end with.
@@ -115,7 +123,7 @@ def _section(dataset: str, runs: pd.DataFrame, metric: str | None, claims: list[
     cut_short = [key for key in runs if key.startswith("stability/") and key != "stability/nonfinite_steps"]
     ended.loc[runs["status"] == "diverged", cut_short] = float("nan")
     paired = Paired(ended, metric)
-    ranked = ranking(paired, metric)
+    ranked = ranking(paired, metric, directions)
     rows = {}
     for name in ranked:
         own, estimate = ended[ended["name"] == name], paired.of(name)
@@ -125,7 +133,7 @@ def _section(dataset: str, runs: pd.DataFrame, metric: str | None, claims: list[
             "low": estimate.low,
             "high": estimate.high,
             "seed_spread": paired.seed_spread(name),
-            "worst": own[metric].min() if higher_is_better(metric) else own[metric].max(),
+            "worst": own[metric].min() if higher_is_better(metric, directions) else own[metric].max(),
             "diverged": int((own["status"] == "diverged").sum()),
             "unscored": int(own[metric].isna().sum()),
             **own[["parameters", "seconds", *STABILITY]].astype(float).median().to_dict(),
@@ -140,7 +148,7 @@ def _section(dataset: str, runs: pd.DataFrame, metric: str | None, claims: list[
     return Section(
         dataset,
         metric,
-        verdict(paired, metric) + caveat(runs),
+        verdict(paired, metric, directions) + caveat(runs),
         verdict(Paired(ended, roughness), roughness) if len(ranked) > 1 and metric != roughness else "",
         pd.DataFrame.from_dict(rows, orient="index").rename_axis("model"),
         paired.differences(ranked),

@@ -6,17 +6,15 @@ import math
 from matplotlib.figure import Figure
 
 from nonlinlab.runs import Row
+from nonlinlab.runs.keys import SCORES
 
 
 def draw_run_curves(history: list[Row], best_epoch: int | None) -> bytes:
     logged = {key for row in history for key in row}
-    score = next((name for name in ("accuracy", "sum_rate", "mae") if f"train/{name}" in logged), "loss")
+    score = next((name for name in SCORES if f"train/{name}" in logged), "loss")
     panels = {
         "Loss": {"training": "train/loss", "validation": "val/loss"},
-        {"mae": "Mean absolute error"}.get(score, score.replace("_", " ").capitalize()): {
-            "training": f"train/{score}",
-            "validation": f"val/{score}",
-        },
+        SCORES[score].title: {"training": f"train/{score}", "validation": f"val/{score}"},
         "Gradient norm": {"mean": "stability/grad_norm_mean", "maximum": "stability/grad_norm_max"},
     }
     figure = Figure(figsize=(11, 3.2))

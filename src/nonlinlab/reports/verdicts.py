@@ -9,6 +9,7 @@ import pandas as pd
 
 from nonlinlab.reports.statistics import SIGNIFICANCE, Estimate, Paired, holm
 from nonlinlab.runs import higher_is_better
+from nonlinlab.runs.keys import Directions
 
 
 def number(value: float, style: str = ".4g") -> str:
@@ -19,12 +20,13 @@ def interval(low: float, high: float) -> str:
     return "–" if math.isnan(low) else f"{number(low)} to {number(high)}"
 
 
-def ranking(paired: Paired, metric: str) -> list[str]:
+def ranking(paired: Paired, metric: str, directions: Directions | None = None) -> list[str]:
     """The names from best to worst; then those that diverged, and last those with no score."""
     scored = [name for name in paired.cells if paired.cells[name].notna().any()]
     groups = [[name for name in scored if (name in paired.out_of_the_running) == out] for out in (False, True)]
     standings = (paired.standing(names) for names in groups)
-    ranked = [n for s in standings for n in s.sort_values(ascending=not higher_is_better(metric), kind="stable").index]
+    ascending = not higher_is_better(metric, directions)
+    ranked = [name for standing in standings for name in standing.sort_values(ascending=ascending, kind="stable").index]
     return ranked + [name for name in paired.cells if name not in ranked]
 
 
@@ -34,8 +36,8 @@ def _listed(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def verdict(paired: Paired, metric: str) -> str:
-    everyone, out = ranking(paired, metric), paired.out_of_the_running
+def verdict(paired: Paired, metric: str, directions: Directions | None = None) -> str:
+    everyone, out = ranking(paired, metric, directions), paired.out_of_the_running
     ranked = [name for name in everyone if paired.cells[name].notna().any() and name not in out]
     if not ranked:
         return (
@@ -45,7 +47,7 @@ def verdict(paired: Paired, metric: str) -> str:
     aside = f" {_listed(out)} diverged, and {'is' if len(out) == 1 else 'are'} not ranked." if out else ""
     if len(ranked) == 1:
         return f"{best} has {metric} {number(mean)}.{aside}"
-    sign = 1 if higher_is_better(metric) else -1
+    sign = 1 if higher_is_better(metric, directions) else -1
     lead = f"{best} has the best mean {metric} ({number(mean)})"
     if any(sign * (paired.of(name).mean - mean) > 0 for name in ranked):
         lead = f"{best} leads in {metric} on the splits and seeds that the models share"

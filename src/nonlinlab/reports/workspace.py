@@ -4,10 +4,12 @@ import wandb
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
 
+from nonlinlab.runs.keys import SCORES
+
 _VIEW = "nonlinlab"
 _LAYERS = range(3)
 CURVES = {
-    "Curves": ["train/loss", "val/loss", "val/accuracy", "val/mae", "val/relative_mse", "val/sum_rate"],
+    "Curves": ["train/loss", "val/loss", *(f"val/{name}" for name in SCORES if name != "loss")],
     "Stability": [f"stability/{name}" for name in ("grad_norm_mean", "grad_norm_max", "update_ratio", "input_gain")],
     "Spectra": [
         *(f"stability/{name}" for name in ("min_relative_gap", "effective_rank", "sign_flip_rate")),

@@ -1,15 +1,48 @@
 """What the names of logged values mean."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
-_HEADLINE_SCORES = ("accuracy", "sum_rate", "mae", "loss")
+from nonlinlab.errors import UserError
+
+
+class Score(NamedTuple):
+    title: str
+    direction: str
+
+
+# Every score of nonlinlab's own tasks. The first that a run has is the one that sums it up.
+SCORES = {
+    "accuracy": Score("Accuracy", "max"),
+    "sum_rate": Score("Sum rate", "max"),
+    "mae": Score("Mean absolute error", "min"),
+    "relative_mse": Score("Relative squared error", "min"),
+    "rmse": Score("Root mean squared error", "min"),
+    "loss": Score("Loss", "min"),
+}
+Directions = Mapping[str, str]
+"""`task.directions`: min or max for each score of the user's."""
+
+_PARTS = ("train", "val", "test", "unseen")
+_STEADIER_IF_HIGHER = ("effective_rank", "min_relative_gap")
 
 
 def headline_score(keys: Collection[str]) -> str:
     """Of these keys, the one that best sums up a run: on the test split if that was scored."""
-    scores = ("relative_mse",) * ("reference/least_squares/relative_mse" in keys) + _HEADLINE_SCORES
+    scores = ("relative_mse",) * ("reference/least_squares/relative_mse" in keys) + tuple(SCORES)
     return next((key for part in ("test", "val") for score in scores if (key := f"{part}/{score}") in keys), "val/loss")
 
 
-def higher_is_better(key: str) -> bool:
-    return key.endswith(("accuracy", "sum_rate", "effective_rank", "min_relative_gap"))
+def higher_is_better(key: str, directions: Directions | None = None) -> bool:
+    part, _, name = key.removeprefix("final/").partition("/")
+    stated = {score: facts.direction for score, facts in SCORES.items()} | dict(directions or {})
+    if part == "reference":
+        name = name.partition("/")[2]
+    elif part not in _PARTS:
+        return key.endswith(_STEADIER_IF_HIGHER)
+    if name not in stated:
+        raise UserError(
+            f"Nothing says whether {key} is better high or low. If a metric or callback of yours logs it, "
+            f"add +task.directions.{name}=max or min."
+        )
+    return stated[name] == "max"

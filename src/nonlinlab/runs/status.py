@@ -10,8 +10,8 @@ _EXIT_CODES = {"finished": 0, "diverged": 3}
 
 def run_title(config: dict[str, Any]) -> str:
     data = config["data"]
-    folded = data["fold"] or data["folds"] or str(data.get("split")).lower().endswith(".json")
-    return f"{config['name']}-seed{config['seed']}" + (f"-fold{data['fold']}" if folded else "")
+    folded = data.get("fold") or data.get("folds") or str(data.get("split")).lower().endswith(".json")
+    return f"{config['name']}-seed{config['seed']}" + (f"-fold{data.get('fold', 0)}" if folded else "")
 
 
 def what_was_read(summary: dict[str, Any]) -> str:

@@ -19,11 +19,13 @@ class StepMonitor:
 
     @torch.no_grad()
     def before_step(self) -> None:
+        gradients = [p.grad.flatten() for p in self.parameters if p.grad is not None]
+        if not gradients:  # weight averaging ends with an epoch that only measures batch statistics
+            return
         if not self.norms:  # the ratio needs a copy of the weights, so only the first step is measured
             self.before = self._weights()
-        gradients = torch.cat([p.grad.flatten() for p in self.parameters if p.grad is not None])
-        wide = torch.promote_types(gradients.dtype, torch.float64)
-        self.norms.append(torch.linalg.vector_norm(gradients, dtype=wide))
+        gradient = torch.cat(gradients)
+        self.norms.append(torch.linalg.vector_norm(gradient, dtype=torch.promote_types(gradient.dtype, torch.float64)))
 
     def after_step(self, loss: Tensor) -> None:
         self.losses.append(loss.detach())

@@ -14,7 +14,7 @@ from nonlinlab.runs import RunFolder, Summary
 from nonlinlab.runs.files import slug
 from nonlinlab.runs.folder import STUDY_FILE, write_record
 from nonlinlab.runs.status import exit_code, run_title
-from nonlinlab.training import launch
+from nonlinlab.training import devices, launch
 
 _REPLICATES = ("seed", "data.seed", "data.fold")
 
@@ -44,11 +44,14 @@ def _job(grid: Path, varied: dict[str, list[Any]], composed: Config, number: int
     folder = RunFolder(grid / f"{number}-{slug(run_title(config))}")
     print(f"Job {number}: {run_title(config)} {' '.join(of_data)}", file=sys.stderr)
     try:
-        config = validate(config)
+        checked = validate(config)
+        config = checked.plain()
         refuse_ignored(config, keys_of(overrides), variations(config, varied))
+        devices.require_one_process_each(checked.trainer)
         config["dataset"] = ",".join([config["dataset"], *of_data])
+        checked = checked.model_copy(update={"dataset": config["dataset"]})
         # A scheduler that requeues a job runs it again, in the folder that it left.
-        summary = launch.train(config, folder, resume=folder.config_path.exists())
+        summary = launch.train(checked, folder, resume=folder.config_path.exists())
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         launch.record_failure(folder, config, error)

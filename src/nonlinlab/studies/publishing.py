@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from nonlinlab.config import Config
+from nonlinlab.config import Config, from_stored
+from nonlinlab.config.schema import WandbConfig
 from nonlinlab.reports.analysis import Analysis, analyse
 from nonlinlab.reports.page import write_page
 from nonlinlab.reports.rendering import plotly_figure
 from nonlinlab.reports.tables import write_tables
 from nonlinlab.runs.files import distinct_slugs
-from nonlinlab.training.tracking import Tracker
+from nonlinlab.training.wandb_run import WandbRun
 
 
 def publish(folder: Path, config: Config) -> Analysis:
@@ -25,10 +26,9 @@ def publish(folder: Path, config: Config) -> Analysis:
             logged |= {f"{prefix}/{c.title}": wandb.Plotly(plotly_figure(c)) for c in section.charts["Learning curves"]}
         return logged
 
-    group = config["group"] or folder.name
-    tracker = Tracker(
-        config["logger"], folder, nested=True, name=f"{group}-summary", group=group, job_type=analysis.kind
-    )
-    tracker.log_media(media)
-    tracker.finish({f"{section.dataset}/verdict": section.verdict for section in analysis.sections}, exit_code=0)
+    group, logger = config["group"] or folder.name, from_stored(config).logger
+    if isinstance(logger, WandbConfig):
+        run = WandbRun(logger, folder, nested=True, name=f"{group}-summary", group=group, job_type=analysis.kind)
+        run.log_media(media)
+        run.finish({f"{section.dataset}/verdict": section.verdict for section in analysis.sections}, exit_code=0)
     return analysis

@@ -1,21 +1,51 @@
-"""For each kind of problem: its loss, scores and classical references."""
+"""For each kind of problem: its outputs, with their losses, scores and classical references."""
 
+from typing import Any
+
+from torchmetrics import Metric
+
+from nonlinlab.config import instantiate
+from nonlinlab.config.schema import OutputConfig, TaskConfig
 from nonlinlab.data import Spec
-from nonlinlab.tasks.beamforming import Beamforming
-from nonlinlab.tasks.classification import Classification
-from nonlinlab.tasks.regression import ForceRegression, ScalarRegression, VectorRegression
-from nonlinlab.tasks.task import Task
+from nonlinlab.data.batch import MAIN
+from nonlinlab.errors import UserError
+from nonlinlab.runs.keys import SCORES
+from nonlinlab.tasks.beamforming import Precoders
+from nonlinlab.tasks.classification import Classes
+from nonlinlab.tasks.output import Output, SpecifiedOutput
+from nonlinlab.tasks.regression import Forces, Scalars, Vectors
+from nonlinlab.tasks.task import Scores, Task
 
-__all__ = ["Task", "task_for"]
+__all__ = ["Output", "Scores", "Task", "task_for"]
 
-_TASKS: dict[str, type[Task]] = {
-    "classes": Classification,
-    "scalars": ScalarRegression,
-    "vectors": VectorRegression,
-    "forces": ForceRegression,
-    "precoders": Beamforming,
+_MAIN_OUTPUTS: dict[str, type[SpecifiedOutput]] = {
+    "classes": Classes,
+    "scalars": Scalars,
+    "vectors": Vectors,
+    "forces": Forces,
+    "precoders": Precoders,
 }
 
 
-def task_for(spec: Spec) -> Task:
-    return _TASKS[spec.target](spec)
+def task_for(spec: Spec, config: TaskConfig | None = None) -> Task:
+    config = config or TaskConfig()
+    if taken := [name for name in (*config.metrics, *config.directions) if name in SCORES]:
+        raise UserError(f"task: {taken[0]} is one of nonlinlab's own scores. Give yours another name.")
+    facts = {"num_classes": spec.out_channels} if spec.target == "classes" else {}
+    outputs: list[Output] = [_MAIN_OUTPUTS[spec.target](spec, **_options(config, "task", **facts))]
+    for name, output in config.outputs.items():
+        if name == MAIN or output.loss is None:
+            raise UserError(f"task.outputs.{name} needs a loss, and another name than {MAIN}, which is the main one's.")
+        outputs.append(Output(name, **_options(output, f"task.outputs.{name}")))
+    return Task(outputs)
+
+
+def _options(config: OutputConfig, label: str, **facts: Any) -> dict[str, Any]:
+    loss = config.loss and instantiate(config.loss.plain(), f"{label}.loss")
+    if getattr(loss, "reduction", "mean") not in ("mean", "batchmean"):
+        raise UserError(f"{label}.loss must give the mean over the samples, so its reduction must be mean.")
+    metrics = {name: instantiate(m.plain(), f"{label}.metrics.{name}", **facts) for name, m in config.metrics.items()}
+    for name, metric in metrics.items():
+        if not isinstance(metric, Metric) or not name.isidentifier():
+            raise UserError(f"{label}.metrics.{name} must be a torchmetrics.Metric, named with letters, digits and _.")
+    return {"loss": loss, "weight": config.weight, "metrics": metrics}

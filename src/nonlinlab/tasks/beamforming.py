@@ -3,33 +3,40 @@
 from collections.abc import Iterable
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torchmetrics import Metric
 
 from nonlinlab.data import Batch
-from nonlinlab.nn.wrappers import PowerLimit
-from nonlinlab.tasks.task import Sums, Task, target_of
+from nonlinlab.tasks.metrics import Quotient
+from nonlinlab.tasks.output import SpecifiedOutput
 
 
-class Beamforming(Task):
-    scores = ("loss", "sum_rate")
+class Precoders(SpecifiedOutput):
+    """Their target is the channels."""
 
-    def complete(self, network: nn.Module) -> nn.Module:
-        return PowerLimit(network)
+    def own_metrics(self) -> dict[str, Metric]:
+        return {"sum_rate": SumRate(self.spec.noise_power)}
 
-    def sums(self, output: Tensor, batch: Batch) -> Sums:
-        return {"loss": -sum_rate(target_of(batch).to(output.dtype), output, self.spec.noise_power).sum()}
+    def own_loss(self, prediction: Tensor, batch: Batch) -> Tensor:
+        return -sum_rate(batch.y.to(prediction.dtype), prediction, self.spec.noise_power).sum()
 
-    def finish(self, means: dict[str, float]) -> dict[str, float]:
-        return {"loss": means["loss"], "sum_rate": -means["loss"]}
-
-    def references(self, train: Iterable[Batch], test: Iterable[Batch]) -> dict[str, float]:
+    def references(self, train: Iterable[Batch], test: list[Batch]) -> dict[str, Iterable[Tensor]]:
         h, noise = torch.cat([batch.x for batch in test]).to(torch.complex128), self.spec.noise_power
         precoders = {
             "matched_filter": _unit_power(h),
             "regularised_zero_forcing": regularised_zero_forcing(h, noise),
             "wmmse": wmmse(h, noise),
         }
-        return {f"{name}/sum_rate": float(sum_rate(h, w, noise).mean()) for name, w in precoders.items()}
+        return {name: w.split([batch.size for batch in test]) for name, w in precoders.items()}
+
+
+class SumRate(Quotient):
+    def __init__(self, noise: float) -> None:
+        super().__init__()
+        self.noise = noise
+
+    def update(self, precoders: Tensor, channels: Tensor) -> None:
+        self.add(sum_rate(channels.to(precoders.dtype), precoders, self.noise).sum(), len(channels))
 
 
 def sum_rate(h: Tensor, w: Tensor, noise: float) -> Tensor:

@@ -4,23 +4,25 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor
+from torchmetrics import Metric
 
 from nonlinlab.data import Batch
-from nonlinlab.tasks.task import Sums, Task, target_of
+from nonlinlab.tasks.metrics import Accuracy
+from nonlinlab.tasks.output import SpecifiedOutput
 
 
-class Classification(Task):
-    scores = ("loss", "accuracy")
+class Classes(SpecifiedOutput):
+    """The model gives logits. Metrics get probabilities, or torchmetrics would guess which it is for each batch."""
 
-    def sums(self, output: Tensor, batch: Batch) -> Sums:
-        target = target_of(batch)
-        loss = torch.nn.functional.cross_entropy(output, target, reduction="sum")
-        return {"loss": loss, "accuracy": (output.argmax(1) == target).sum()}
+    def own_metrics(self) -> dict[str, Metric]:
+        return {"accuracy": Accuracy()}
 
-    def finish(self, means: dict[str, float]) -> dict[str, float]:
-        return means
+    def own_loss(self, prediction: Tensor, batch: Batch) -> Tensor:
+        return torch.nn.functional.cross_entropy(prediction, batch.y, reduction="sum")
 
-    def references(self, train: Iterable[Batch], test: Iterable[Batch]) -> dict[str, float]:
-        majority = torch.cat([target_of(batch) for batch in train]).bincount().argmax()
-        hits = torch.cat([target_of(batch) for batch in test]) == majority
-        return {"majority/accuracy": float(hits.double().mean())}
+    def for_metrics(self, prediction: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        return prediction.softmax(1, dtype=torch.float64), batch.y
+
+    def references(self, train: Iterable[Batch], test: list[Batch]) -> dict[str, Iterable[Tensor]]:
+        counts = torch.cat([batch.y for batch in train]).bincount(minlength=self.spec.out_channels)
+        return {"majority": (counts.log().expand(batch.size, -1) for batch in test)}

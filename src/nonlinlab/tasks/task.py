@@ -1,49 +1,81 @@
-"""What training asks of a problem."""
+"""What training asks of a problem: a loss to minimise, and scores to report."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+import torch
 from torch import Tensor, nn
 
-from nonlinlab.data import Batch, Spec
+from nonlinlab.data.batch import MAIN, Batch
+from nonlinlab.tasks.metrics import MeanLoss
+from nonlinlab.tasks.output import Output
 
-Sums = dict[str, Tensor]
+Predictions = dict[str, Tensor]
 
 
-class Task(ABC):
-    """Scores are built from sums over samples, so they are exact however the samples are batched or sharded."""
+class Task(nn.Module):
+    def __init__(self, outputs: Sequence[Output]) -> None:
+        super().__init__()
+        self.outputs = list(outputs)
+        self.registered = nn.ModuleList(outputs)  # so that they follow to a device
 
-    scores: tuple[str, ...]  # the names that `finish` gives
+    def total_loss(self, predictions: Predictions, batch: Batch) -> Tensor:
+        """The weighted sum of the outputs' losses, summed over the samples."""
+        losses = ((output.weight, output.total_loss(predictions[output.name], batch)) for output in self.outputs)
+        first, *others = (loss if weight == 1 else weight * loss for weight, loss in losses)
+        return sum(others, first)
 
-    def __init__(self, spec: Spec) -> None:
-        self.spec = spec
+    @torch.no_grad()
+    def score(self, answers: Iterable[tuple[Predictions, Batch]]) -> dict[str, float]:
+        """In this process alone."""
+        scores = Scores(self, across_ranks=False)
+        for predictions, batch in answers:
+            scores.update(predictions, batch, self.total_loss(predictions, batch))
+        return {name: float(value) for name, value in scores.take().items()}
 
-    def complete(self, network: nn.Module) -> nn.Module:
-        """The network with whatever turns its output into this task's answer."""
-        return network
-
-    @abstractmethod
-    def sums(self, output: Tensor, batch: Batch) -> Sums:
-        """Totals over the batch. The one named `loss` is minimised."""
-
-    @abstractmethod
-    def finish(self, means: dict[str, float]) -> dict[str, float]:
-        """The scores, from the totals divided by the number of samples."""
-
-    @abstractmethod
     def references(self, train: Iterable[Batch], test: Iterable[Batch]) -> dict[str, float]:
-        """The test scores of methods that need no network."""
-
-    def score(self, answers: Iterable[tuple[Tensor, Batch]]) -> dict[str, float]:
-        totals: dict[str, float] = {}
-        count = 0
-        for output, batch in answers:
-            count += batch.size
-            for name, value in self.sums(output, batch).items():
-                totals[name] = totals.get(name, 0.0) + float(value)
-        return self.finish({name: total / count for name, total in totals.items()})
+        """The test scores of the main output's classical methods, as `method/score`."""
+        main, batches = Task(self.outputs[:1]), list(test)
+        return {
+            f"{method}/{name}": value
+            for method, answers in self.outputs[0].references(train, batches).items()
+            for name, value in main.score(zip(({MAIN: y} for y in answers), batches, strict=True)).items()
+            if name != "loss"
+        }
 
 
-def target_of(batch: Batch) -> Tensor:
-    assert batch.target is not None
-    return batch.target
+class Scores(nn.Module):
+    """The loss and every output's metrics, over one part of the data. A further output's begin with its name."""
+
+    def __init__(self, task: Task, across_ranks: bool = True) -> None:
+        super().__init__()
+        self.outputs, self.loss = task.outputs, MeanLoss()
+        self.by_output = [output.metrics() for output in self.outputs]
+        self.by_name = {"loss": self.loss} | {
+            name if output.name == MAIN else f"{output.name}_{name}": metric
+            for output, metrics in zip(self.outputs, self.by_output, strict=True)
+            for name, metric in metrics.items()
+        }
+        self.registered = nn.ModuleList(self.by_name.values())
+        for metric in () if across_ranks else self.by_name.values():
+            metric.distributed_available_fn = _never
+
+    @torch.no_grad()
+    def update(self, predictions: Predictions, batch: Batch, total_loss: Tensor) -> None:
+        self.loss.update(total_loss, batch.size)
+        for output, metrics in zip(self.outputs, self.by_output, strict=True):
+            compared = output.for_metrics(predictions[output.name].detach(), batch)
+            for metric in metrics.values():
+                metric.update(*compared)
+
+    def take(self) -> dict[str, Tensor]:
+        """The scores since the last call, which every rank must make."""
+        if not self.loss.update_called:
+            return {}
+        scores = {name: metric.compute() for name, metric in self.by_name.items()}
+        for metric in self.by_name.values():
+            metric.reset()
+        return scores
+
+
+def _never() -> bool:
+    return False

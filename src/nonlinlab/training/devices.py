@@ -3,48 +3,64 @@
 import os
 from importlib.metadata import version
 
-from nonlinlab.config import Config
+from nonlinlab.config.schema import TrainerConfig
 from nonlinlab.errors import UserError
 
 _LEAST_SIZE_FOR_THREADS = 50_000  # numbers in a layer's output
 
 
-def uses_gpu(trainer: Config) -> bool:
-    accelerator = trainer["accelerator"]
-    if accelerator == "cpu":
+def uses_gpu(trainer: TrainerConfig) -> bool:
+    if trainer.accelerator == "cpu":
         return False
-    if accelerator not in ("auto", "gpu", "cuda"):  # others, such as Apple's, lack the float64 that the SVD needs
-        raise UserError(f"trainer.accelerator must be auto, cpu or gpu, not {accelerator!r}.")
     import torch
 
-    if accelerator != "auto" and not torch.cuda.is_available():
+    if trainer.accelerator != "auto" and not torch.cuda.is_available():
         raise UserError("This trainer needs a GPU, and torch finds none. Try trainer=cpu or trainer=ddp_cpu.")
     return torch.cuda.is_available()
 
 
-def device_count(trainer: Config) -> int:
+def device_count(trainer: TrainerConfig) -> int:
     """On this node."""
-    devices = trainer["devices"]
-    if devices in ("auto", -1):
+    if isinstance(trainer.devices, list):
+        return len(trainer.devices)
+    if trainer.devices in ("auto", -1):
         import torch
 
         return torch.cuda.device_count() if uses_gpu(trainer) else 1
-    count = len(devices) if isinstance(devices, list) else devices
-    if type(count) is not int or count < 1:
-        raise UserError(f"trainer.devices must be auto, a positive number or a list of GPUs, not {devices!r}.")
-    return count
+    return int(trainer.devices)
 
 
-def external_rank(trainer: Config) -> int | None:
+def world_size(trainer: TrainerConfig) -> int:
+    return device_count(trainer) * trainer.num_nodes
+
+
+def external_rank(trainer: TrainerConfig) -> int | None:
     """This process's rank, if torchrun or srun has started one for each device."""
-    if trainer["devices"] == 1 and trainer["num_nodes"] == 1:
+    if trainer.devices == 1 and trainer.num_nodes == 1:
         return None
-    if "TORCHELASTIC_RUN_ID" in os.environ:
-        return int(os.environ["RANK"])
-    if int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
-        return int(os.environ["SLURM_PROCID"])
-    if trainer["num_nodes"] != 1:
+    if started := _started_externally():
+        return started[0]
+    if trainer.num_nodes != 1:
         raise UserError("For several nodes, start one process for each device with srun or torchrun.")
+    return None
+
+
+def require_one_process_each(trainer: TrainerConfig) -> None:
+    """Or each process would train alone, and report success."""
+    if (started := _started_externally()) and started[1] != world_size(trainer):
+        raise UserError(
+            f"srun or torchrun started {started[1]} processes, but this run has {device_count(trainer)} devices on "
+            f"each of {trainer.num_nodes} nodes. Set trainer=ddp, trainer.devices and trainer.num_nodes to match, and "
+            "let each process see all of its node's GPUs: --gpus-per-node, not --gpus-per-task."
+        )
+
+
+def _started_externally() -> tuple[int, int] | None:
+    """This process's rank, and the number of processes."""
+    if "TORCHELASTIC_RUN_ID" in os.environ:
+        return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    if (tasks := int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))) > 1:
+        return int(os.environ["SLURM_PROCID"]), tasks
     return None
 
 

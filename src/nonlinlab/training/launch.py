@@ -2,12 +2,11 @@
 
 import os
 import secrets
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 
-from nonlinlab.config import Composer, Config, amend, require_trusted, validate
-from nonlinlab.config.amendment import HORIZONS, with_current_keys
+from nonlinlab.config import Composer, Config, RunConfig, amend, from_stored, require_trusted, validate
+from nonlinlab.config.amendment import HORIZONS, with_current_sections
 from nonlinlab.config.ignored import refuse_unknown
 from nonlinlab.config.plain import differences
 from nonlinlab.errors import UserError
@@ -15,7 +14,8 @@ from nonlinlab.runs import Row, RunFolder, Summary
 from nonlinlab.runs.files import exclusive
 from nonlinlab.runs.status import failure
 from nonlinlab.training import devices, ranks, signals
-from nonlinlab.training.tracking import under_sweep_agent
+from nonlinlab.training.peers import Peers
+from nonlinlab.training.wandb_run import under_sweep_agent
 
 Pruner = Callable[[list[Row]], bool]
 
@@ -24,21 +24,22 @@ _CHANGEABLE = (
     "trainer.max_epochs", "trainer.max_steps", "trainer.max_time", "trainer.accelerator", "trainer.devices",
     "trainer.num_nodes", "trainer.strategy", "patience", "checkpoint_seconds", "test", "threads", "logger.",
     "stability.", "choices.", "data.path", "data.test_path", "data.split", "data.resplit", "data.columns.",
-    "data.ignore", "data.keep", "data.directed",
+    "data.ignore", "data.keep", "data.directed", "data.num_workers", "trainer.profiler",
 )  # fmt: skip
 
 
-def resumed_config(folder: RunFolder, overrides: Sequence[str], composer: Composer, trust: bool) -> Config:
+def resumed_config(folder: RunFolder, overrides: Sequence[str], composer: Composer, trust: bool) -> RunConfig:
     """The stored config with those changes that a run can take on its way."""
-    stored = folder.config()
+    stored = with_current_sections(folder.config())
     if not trust:
         require_trusted(stored)
-    current = stored | {"data": with_current_keys(stored["data"])}
-    config = validate(amend(current, overrides, composer))
-    changed = differences(current, config)
-    refuse_unknown(config, changed)
-    if "trainer.max_epochs" in changed and any(key in config["scheduler"] for key in HORIZONS):
-        raise UserError("This run's scheduler has a fixed horizon, so trainer.max_epochs cannot change.")
+    current, config = from_stored(stored), validate(amend(stored, overrides, composer))
+    changed = differences(current.plain(), config.plain())
+    refuse_unknown(config.plain(), changed)
+    averages = "StochasticWeightAveraging" in str([stored["callbacks"], stored["trainer"]])
+    if "trainer.max_epochs" in changed and (averages or any(key in stored["scheduler"] for key in HORIZONS)):
+        what = "weight averaging" if averages else "scheduler"
+        raise UserError(f"This run's {what} has a fixed horizon, so trainer.max_epochs cannot change.")
     for key, (old, new) in changed.items():
         if not key.startswith(_CHANGEABLE):
             what = "architecture" if key.startswith("model.") else "data" if key.startswith("data.") else "settings"
@@ -48,59 +49,64 @@ def resumed_config(folder: RunFolder, overrides: Sequence[str], composer: Compos
         stopped_early = summary.get("status") == "finished" and summary["epochs"] < stored["trainer"]["max_epochs"]
         if stopped_early and stored["patience"] and "patience" not in changed:
             raise UserError("This run ran out of patience. To extend it, also raise patience or set patience=null.")
-    return config if changed else stored
+    return config
 
 
 def train(
-    config: Config, folder: RunFolder, resume: bool = False, quiet: bool = False, pruner: Pruner | None = None
+    config: RunConfig, folder: RunFolder, resume: bool = False, quiet: bool = False, pruner: Pruner | None = None
 ) -> Summary | None:
-    """Run a validated config to its end. Ranks other than 0 of an external launcher get no summary."""
-    rank = devices.external_rank(config["trainer"])
-    with signals.deferred():
+    """Run a config to its end. Ranks other than 0 of an external launcher get no summary."""
+    rank, peers = devices.external_rank(config.trainer), Peers(config.trainer)
+    with signals.deferred(), peers.told_of_leaving():
         if rank:
-            work(config, folder, {}, rank, quiet)
+            work(config, folder, {}, rank, quiet, meet_other_ranks=peers.meet)
             return None
-        created = [path for path in (folder.path, *folder.path.parents) if not path.exists()]
-        with exclusive(folder.path):
+        with _claimed(folder, resume):
             before = folder.summary() if resume else _begin(config, folder)
-            if before.get("status") == "finished" and config == folder.config():
+            if before.get("status") == "finished" and config.plain() == from_stored(folder.config()).plain():
                 return before
-            identity = identify(config, before.get("run_id"))
+            identity = identify(config.plain(), before.get("run_id"))
             try:
-                count = devices.device_count(config["trainer"])
+                count = devices.device_count(config.trainer)
                 if rank is None and count > 1:
                     ranks.launch(work, count, config, folder, identity, quiet=quiet)
                 else:
-                    work(config, folder, identity, 0, quiet, pruner)
+                    work(config, folder, identity, 0, quiet, pruner, peers.meet)
             except UserError:
-                if not resume:
-                    _erase(folder, created)
+                if not resume and not folder.metrics_path.exists():  # so that the corrected command can use the folder
+                    folder.config_path.unlink()
+                    folder.summary_path.unlink()
                 raise
             except (Exception, KeyboardInterrupt) as error:
                 if not signals.received():
                     with suppress(OSError):  # the disk may be what failed
-                        record_failure(folder, config, error)
+                        record_failure(folder, config.plain(), error)
                     raise
             summary = folder.summary()
             if signals.received() and summary["status"] not in ("finished", "diverged"):
                 summary |= {"status": "interrupted", "signal": signals.received()}
                 folder.write_summary(summary)
             return summary
+    return None
 
 
 def work(
-    config: Config, folder: RunFolder, identity: Summary, rank: int, quiet: bool, pruner: Pruner | None = None
+    config: RunConfig,
+    folder: RunFolder,
+    identity: Summary,
+    rank: int,
+    quiet: bool,
+    pruner: Pruner | None = None,
+    meet_other_ranks: Callable[[], None] = lambda: None,
 ) -> None:
     import torch
 
-    from nonlinlab.training.epochs import Diverged
-    from nonlinlab.training.run import Run
-    from nonlinlab.training.trainer import quiet_lightning
+    from nonlinlab.training.run import run
+    from nonlinlab.training.trainer import without_lightnings_chatter
 
-    # Rank 0 records these two outcomes; the others have only to stop.
-    with quiet_lightning(), suppress(Diverged, signals.Interrupted), ExitStack() as cleanup:
+    with without_lightnings_chatter(), ExitStack() as cleanup:
         cleanup.callback(devices.use_threads, torch.get_num_threads(), 0)  # for the next job of a grid
-        Run(config, folder, rank, quiet, pruner).execute(identity)
+        run(config, folder, identity, rank, quiet, pruner, meet_other_ranks)
 
 
 def identify(config: Config, run_id: str | None = None) -> Summary:
@@ -112,7 +118,7 @@ def identify(config: Config, run_id: str | None = None) -> Summary:
         "model": config["choices"]["model"],
         "dataset": config["dataset"],
         "seed": config["seed"],
-        "fold": config["data"]["fold"],
+        "fold": config["data"].get("fold", 0),
         "tuning": not config["test"],
         "run_id": run_id,
     }
@@ -125,20 +131,28 @@ def record_failure(folder: RunFolder, config: Config, error: BaseException) -> N
     folder.write_summary(identify(config) | folder.summary() | failure(error))
 
 
-def _begin(config: Config, folder: RunFolder) -> Summary:
+def _begin(config: RunConfig, folder: RunFolder) -> Summary:
     """Write enough to resume from, before the seconds that importing torch takes."""
     if folder.holds_run():
         raise UserError(f"{folder.path} already holds a run. Choose another output_dir, or add resume={folder.path}.")
-    summary = identify(config)
-    folder.write_config(config)
+    summary = identify(config.plain())
+    folder.write_config(config.plain())
     folder.write_summary(summary)
     return summary
 
 
-def _erase(folder: RunFolder, created: list[Path]) -> None:
-    """A refused run leaves nothing behind, so that the corrected command can use the same folder."""
-    for file in (folder.config_path, folder.summary_path, folder.path / ".lock"):
-        file.unlink(missing_ok=True)
-    for path in created:
-        with suppress(OSError):
-            path.rmdir()
+@contextmanager
+def _claimed(folder: RunFolder, resume: bool) -> Iterator[None]:
+    """Hold the folder. If a new run is refused, whatever was made for it goes again."""
+    created = [path for path in (folder.path, *folder.path.parents) if not path.exists()]
+    was_held = False
+    try:
+        with exclusive(folder.path):
+            was_held = True
+            yield
+    finally:
+        if was_held and not resume and not folder.holds_run():
+            with suppress(OSError):  # only now, since Windows does not remove a file that is held
+                (folder.path / ".lock").unlink(missing_ok=True)
+                for path in created:
+                    path.rmdir()

@@ -1,71 +1,108 @@
-"""The one LightningModule: a network and a task, of any kind."""
+"""The one LightningModule: a model and a task, of any kind."""
 
-from collections.abc import Callable
+import warnings
 from typing import Any
 
 import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor, nn
-from torchmetrics import Metric
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from nonlinlab.data import Batch
-from nonlinlab.data.batching import Batches
-from nonlinlab.tasks import Task
-from nonlinlab.tasks.task import Sums
+from nonlinlab.config import instantiate
+from nonlinlab.config.schema import Recipe
+from nonlinlab.data.batch import Batch, outputs_of
+from nonlinlab.stability.callbacks import log_values
+from nonlinlab.tasks import Scores, Task
+from nonlinlab.training.monitor import Monitor
 
-
-class Scores(Metric):
-    """A task's scores over an epoch and over all ranks. Unlike `MeanMetric`, it keeps a NaN."""
-
-    full_state_update = False
-    totals: Tensor
-
-    def __init__(self, task: Task) -> None:
-        super().__init__(compute_with_cache=False)
-        self.task = task
-        self.names: list[str] = []
-        self.add_state("totals", torch.zeros((), dtype=torch.float64), dist_reduce_fx="sum")
-
-    def update(self, sums: Sums, size: int) -> None:
-        self.names = list(sums)
-        self.totals = self.totals + torch.stack([self.totals.new_full((), size), *sums.values()])
-
-    def compute(self) -> dict[str, float]:
-        count, *totals = self.totals.tolist()
-        return self.task.finish({name: total / count for name, total in zip(self.names, totals, strict=True)})
+_TEST_PARTS = ("test", "unseen")  # one for each test loader
 
 
-class Learner(LightningModule):
-    def __init__(self, model: nn.Module, task: Task, batches: Batches, optimizer: Callable[..., Any]) -> None:
+class TaskModule(LightningModule):
+    def __init__(
+        self, model: nn.Module, task: Task, optimizer: Recipe, scheduler: Recipe, monitor: Monitor, may_fuse: bool
+    ) -> None:
         super().__init__()
-        self.model, self.task, self.batches, self.make_optimizer = model, task, batches, optimizer
-        self.train_scores, self.val_scores = Scores(task), Scores(task)
+        self.model, self.task, self.monitor = model, task, monitor
+        self.optimizer_recipe, self.scheduler_recipe, self.may_fuse = optimizer, scheduler, may_fuse
+        self.scores = {part: Scores(task) for part in ("train", "val", *_TEST_PARTS)}
         self.penalties = [layer.penalty for layer in model.modules() if callable(getattr(layer, "penalty", None))]
+        self.samples_in_batch = 1
+        self.validated = False
 
-    def training_step(self, batch: Batch, step: int) -> Tensor:
-        sums = self.task.sums(batch.through(self.model), batch)
-        self.train_scores.update(sums, batch.size)
-        # DDP averages over ranks, whose shares of the batch may differ in size.
-        loss = sums["loss"] * (self.batches.ranks / self.batches.global_size(step))
-        if self.batches.ranks > 1:  # DDP waits for every parameter, and an empty share does not reach them all
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        return self.model(*args, **kwargs)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        ranks = self.trainer.world_size
+        # DDP averages over ranks, whose shares of the step may differ in size.
+        loss = self._total_loss(batch, "train") * (ranks / (batch.step_size or ranks * batch.size))
+        if ranks > 1:  # DDP waits for every parameter, and an empty share does not reach them all
             loss = loss + 0 * sum(parameter.sum().real for parameter in self.parameters())
         return sum((penalty() for penalty in self.penalties), loss)  # type: ignore[operator]
 
-    def on_validation_start(self) -> None:
-        self.val_scores.reset()
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        self._total_loss(batch, "val")
 
-    def validation_step(self, batch: Batch, step: int) -> None:
-        self.val_scores.update(self.task.sums(batch.through(self.model), batch), batch.size)
+    def test_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
+        with torch.autocast(self.device.type, enabled=False):  # as `evaluate` and `predict` run the model
+            self._total_loss(batch, _TEST_PARTS[dataloader_idx])
 
-    def take_scores(self, part: str) -> dict[str, float]:
-        """Those of `train` or `val` since the last call. Every rank must call it."""
-        scores = self.train_scores if part == "train" else self.val_scores
-        values = scores.compute() if scores.update_called else {}
-        scores.reset()
-        return {f"{part}/{name}": value for name, value in values.items()}
+    def _total_loss(self, batch: Batch, part: str) -> Tensor:
+        self.samples_in_batch = batch.size
+        predictions = outputs_of(self.model, batch)
+        loss = self.task.total_loss(predictions, batch)
+        self.scores[part].update(predictions, batch, loss)
+        return loss
 
-    def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
-        return batch.to(device)
+    def on_fit_start(self) -> None:
+        # They are no submodules, since Lightning walks through all of those several times an epoch.
+        for scores in self.scores.values():
+            scores.to(self.device)
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return self.make_optimizer(self.parameters())
+    on_test_start = on_fit_start
+
+    def on_train_epoch_start(self) -> None:
+        self.validated = False
+        log_values(self.trainer, {"lr": float(self.trainer.optimizers[0].param_groups[0]["lr"])})
+
+    def on_validation_epoch_end(self) -> None:
+        self.validated = True
+        self._log_scores("val")
+
+    def on_train_epoch_end(self) -> None:
+        self._log_scores("train")
+        for config in self.trainer.lr_scheduler_configs:
+            if isinstance(config.scheduler, ReduceLROnPlateau) and self.validated:
+                config.scheduler.step(self.monitor.value(self.trainer))
+
+    def on_test_epoch_end(self) -> None:
+        for part in _TEST_PARTS:
+            self._log_scores(part)
+
+    def take_scores(self, part: str) -> dict[str, Tensor]:
+        """Those since the last call, over all ranks. Every rank must call it."""
+        return {f"{part}/{name}": value for name, value in self.scores[part].take().items()}
+
+    def _log_scores(self, part: str) -> None:
+        for name, value in self.take_scores(part).items():
+            self.log(name, value, batch_size=1, add_dataloader_idx=False)
+
+    def log(self, name: str, value: Any, *args: Any, batch_size: int | None = None, **kwargs: Any) -> None:
+        """Callbacks log through this too. Lightning would weight their values by a batch's nodes, not its samples."""
+        super().log(name, value, *args, batch_size=batch_size or max(1, self.samples_in_batch), **kwargs)  # type: ignore[misc]
+
+    def configure_optimizers(self) -> Any:
+        parameters = list(self.parameters())
+        fused = self.may_fuse and not any(map(torch.is_complex, parameters))
+        optimizer: Optimizer = instantiate(self.optimizer_recipe.plain(), "optimizer", parameters, fused=fused)
+        scheduler = instantiate(self.scheduler_recipe.plain(), "scheduler", optimizer, mode=self.monitor.mode)
+        # Lightning would skip a plateau's step in the first epoch after a resume with max_steps, so it is taken above.
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "reduce_on_plateau": False}}
+
+    def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
+        if not isinstance(scheduler, ReduceLROnPlateau):
+            with warnings.catch_warnings():  # float16's loss scaling may rightly have skipped every step so far
+                warnings.filterwarnings("ignore", r"Detected call of `lr_scheduler.step\(\)` before")
+                scheduler.step()

@@ -1,74 +1,87 @@
-"""A Lightning Trainer that leaves logging, checkpoints and sampling to nonlinlab."""
+"""A Lightning Trainer from the config's section."""
 
 import logging
-import os
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from lightning.pytorch import Trainer
-from lightning.pytorch.callbacks import Timer
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.callbacks import Checkpoint, ProgressBar
 from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment, TorchElasticEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 
-from nonlinlab.config import Config
-from nonlinlab.config.instantiation import resolve
+from nonlinlab.config import instantiate
+from nonlinlab.config.schema import TrainerConfig
 from nonlinlab.errors import UserError
 from nonlinlab.training import devices
 
+_DEFAULTS = {
+    "num_sanity_val_steps": 0,  # the model has been tried on a batch already
+    "enable_model_summary": False,
+    "log_every_n_steps": 1,  # or an epoch of a few steps would miss what a callback logs in them
+    "enable_autolog_hparams": False,
+}
+_BANNERS = re.compile(r"(GPU|TPU|HPU) available|💡 Tip|`Trainer.fit` stopped|Restor(ing|ed) |Using (bfloat16|16bit) ")
+_ADVICE_THAT_DOES_NOT_APPLY = (
+    r"The '\w+' does not have many workers",  # a batch is gathered faster than a worker could send it
+    r"GPU available but not used",  # the config asked for the CPU
+    r"It is recommended to use `self.log\('(train|val|test|unseen)/",  # torchmetrics has summed over the ranks
+    r"Using `DistributedSampler` with the dataloaders",  # no loader is padded for scoring
+    r"You're resuming from a checkpoint that ended before the epoch ended",  # it starts the next epoch
+    r"Checkpoint directory .*lightning exists and is not empty",  # it is the resumed run's own
+    r".*LeafSpec",  # a deprecation in torch that Lightning itself runs into
+)
+
 
 @contextmanager
-def quiet_lightning() -> Iterator[None]:
-    """Without its advertisements, and its advice on data loaders that we do not use."""
-    for name in ("lightning", "lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.ERROR)
+def without_lightnings_chatter() -> Iterator[None]:
+    """Every other message and warning of Lightning's is shown."""
+    loggers = [logging.getLogger(f"lightning.{name}.utilities.rank_zero") for name in ("pytorch", "fabric")]
+    for logger in loggers:
+        logger.addFilter(_is_news)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module=r"lightning\.")
-        warnings.filterwarnings("ignore", message=".*LeafSpec")
+        for message in _ADVICE_THAT_DOES_NOT_APPLY:
+            warnings.filterwarnings("ignore", message)
         yield
 
 
-def make_trainer(section: Config) -> Trainer:
-    options = resolve(section, "trainer")
-    options.pop("enable_progress_bar", None)
-    options["accelerator"] = "cuda" if devices.uses_gpu(section) else "cpu"
-    if options["precision"] == "16-mixed" and options["accelerator"] == "cpu":
+def _is_news(record: logging.LogRecord) -> bool:
+    return not _BANNERS.match(record.getMessage())
+
+
+def make_trainer(
+    config: TrainerConfig, callbacks: Sequence[Callback] = (), plugins: Sequence[Any] = (), shard: bool = False
+) -> Trainer:
+    """With `shard`, Lightning gives each rank its part of a training loader."""
+    on_gpu = devices.uses_gpu(config)
+    if config.precision == "16-mixed" and not on_gpu:
         raise UserError("trainer.precision=16-mixed needs a GPU. On the CPU, use bf16-mixed.")
-    if str(options["precision"]).startswith("64"):  # the model is in float64 already, and casts its own input
-        options["precision"] = "32-true"
-    if options.pop("strategy", "auto") not in ("auto", "ddp"):
-        raise UserError("trainer.strategy must be auto or ddp.")
-    environment: Any = LightningEnvironment()
-    if devices.external_rank(section) is not None:
-        elastic = "TORCHELASTIC_RUN_ID" in os.environ
-        environment = TorchElasticEnvironment() if elastic else SLURMEnvironment(auto_requeue=False)
-    if devices.device_count(section) * section["num_nodes"] > 1:
-        options["strategy"] = DDPStrategy(broadcast_buffers=False)
+    # nonlinlab's own layers need no such switch, but PyG's sum in an order that varies.
+    defaults = _DEFAULTS | ({"deterministic": "warn"} if on_gpu else {})
+    decided = {
+        "accelerator": "cuda" if on_gpu else "cpu",
+        "strategy": DDPStrategy(broadcast_buffers=False) if devices.world_size(config) > 1 else "auto",
+        # A model in float64 has been built so, and casts its own input.
+        "precision": "32-true" if config.is_double else config.precision,
+        "callbacks": list(callbacks),
+        "plugins": [_environment(config), *plugins],
+        "logger": False,  # they are opened once nothing can refuse the run any more
+        "enable_checkpointing": any(isinstance(callback, Checkpoint) for callback in callbacks),
+        "enable_progress_bar": any(isinstance(callback, ProgressBar) for callback in callbacks),
+        "use_distributed_sampler": shard,
+        "inference_mode": False,  # forces are gradients, in validation too
+    }
     try:
-        return Trainer(
-            **{"num_sanity_val_steps": 0, "enable_model_summary": False} | options,
-            logger=False,
-            enable_checkpointing=False,
-            enable_progress_bar=False,
-            use_distributed_sampler=False,
-            inference_mode=False,  # forces are gradients, in validation too
-            plugins=[environment],
-        )
+        return instantiate({"_target_": "lightning.pytorch.Trainer"} | defaults | config.plain() | decided, "trainer")
+    except UserError:
+        raise
     except Exception as error:  # Lightning raises several kinds for a wrong option
         raise UserError(f"trainer: {error}") from None
 
 
-def count_time(trainer: Trainer, seconds: float) -> None:
-    """Count the epochs before a stop against `max_time`."""
-    for callback in trainer.callbacks:  # type: ignore[attr-defined]
-        if isinstance(callback, Timer):
-            callback.load_state_dict({"time_elapsed": {"train": seconds}})
-
-
-def skip_to(trainer: Trainer, epochs: int, steps: int) -> None:
-    """Set the counters of a resumed run, which `max_epochs` and `max_steps` are checked against."""
-    loop = trainer.fit_loop
-    counters: Any = loop.epoch_progress.current
-    counters.ready = counters.started = counters.processed = counters.completed = epochs
-    loop.epoch_loop.automatic_optimization.optim_progress.optimizer.step.total.completed = steps
+def _environment(config: TrainerConfig) -> Any:
+    if devices.external_rank(config) is None:
+        return LightningEnvironment()
+    return TorchElasticEnvironment() if TorchElasticEnvironment.detect() else SLURMEnvironment(auto_requeue=False)

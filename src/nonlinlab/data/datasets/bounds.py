@@ -41,6 +41,11 @@ def fit_bounds(measured: Iterable[Measured]) -> Bounds:
     return bounds
 
 
+def joined_bounds(first: Bounds, second: Bounds) -> Bounds:
+    ends = {name: [*first.get(name, ()), *second.get(name, ())] for name in first | second}
+    return {name: [min(values), max(values)] for name, values in ends.items()}
+
+
 def first_outlier(measured: Iterable[Measured], bounds: Bounds) -> str | None:
     """A sentence on the first row that is far outside the bounds."""
     for part in measured:

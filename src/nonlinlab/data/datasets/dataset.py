@@ -5,14 +5,15 @@ from __future__ import annotations
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from nonlinlab.data.batch import Batch
 from nonlinlab.data.datasets.bounds import Bounds, Measured
 from nonlinlab.data.datasets.targets import Labels
 from nonlinlab.data.readers.options import Reading
@@ -30,7 +31,7 @@ class Split(NamedTuple):
 class Spec:
     """All that a model must know of its data, as plain values that a checkpoint can hold."""
 
-    domain: str  # graphs, nodes, vectors or molecules
+    domain: str  # graphs, nodes, vectors or molecules; tensors, for any other input of a user's data module
     target: str  # classes, scalars, vectors, precoders or forces
     in_channels: int
     out_channels: int
@@ -59,30 +60,12 @@ class Spec:
         """Whether the training graphs had weights other than 1."""
         return self.bounds.get(EDGE_WEIGHT, [1, 1]) != [1, 1]
 
-
-@dataclass(frozen=True)
-class Batch:
-    """A model's arguments and the targets of `size` samples."""
-
-    x: Tensor
-    context: dict[str, Any]
-    target: Tensor | None
-    size: int
-    rows: Tensor | None = None  # the rows of the output that are the samples, if not all
-
-    def through(self, model: nn.Module) -> Tensor:
-        output = model(self.x, **self.context)
-        return output if self.rows is None else output[self.rows]
-
-    def to(self, device: torch.device) -> Batch:
-        if device.type == "cpu":
-            return self
-
-        def move(value: Any) -> Any:
-            return None if value is None else value.to(device, non_blocking=True)
-
-        context = {name: move(value) for name, value in self.context.items()}
-        return Batch(move(self.x), context, move(self.target), self.size, move(self.rows))
+    def after_training_on(self, other: Spec) -> Spec:
+        """With the categories and species that the other's training samples have no longer untrained."""
+        present: dict[str, list[Any]] = {**other.categories, "species": other.species}
+        trained = {name: {*values} - {*other.untrained.get(name, ())} for name, values in present.items()}
+        left = {name: [v for v in values if v not in trained.get(name, ())] for name, values in self.untrained.items()}
+        return replace(self, untrained={name: values for name, values in left.items() if values})
 
 
 Collate = Callable[[np.ndarray], Batch]
@@ -139,6 +122,9 @@ class Dataset(ABC):
     def fingerprint(self, split: Iterable[np.ndarray] = ()) -> str:
         return _digested(self._digest.copy(), split).hexdigest()[:16]
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_digest"}  # which does not pickle
+
     @cached_property
     def _digest(self) -> Any:
         return _digested(hashlib.sha256(), (*self.contents(), *(self.labels.contents() if self.labels else ())))
@@ -152,5 +138,6 @@ def _digested(digest: Any, parts: Iterable[np.ndarray | None]) -> Any:
     return digest
 
 
-def gather(array: np.ndarray | None, indices: np.ndarray) -> Tensor | None:
-    return None if array is None else torch.from_numpy(array[indices])
+def gather(arrays: dict[str, np.ndarray | None], indices: np.ndarray | slice) -> dict[str, Tensor]:
+    """These rows of each array that there is."""
+    return {name: torch.from_numpy(array[indices]) for name, array in arrays.items() if array is not None}

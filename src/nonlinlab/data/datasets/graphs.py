@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import torch
 
+from nonlinlab.data.batch import MAIN, Batch
 from nonlinlab.data.datasets import screening, signatures
 from nonlinlab.data.datasets.bounds import Measured
-from nonlinlab.data.datasets.dataset import EDGE_WEIGHT, Batch, Collate, Dataset, Spec, Split, gather
+from nonlinlab.data.datasets.dataset import EDGE_WEIGHT, Collate, Dataset, Spec, Split, gather
 from nonlinlab.data.datasets.edges import merged_edges
 from nonlinlab.data.datasets.scaling import fit_scaling
 from nonlinlab.data.datasets.targets import Labels
@@ -151,7 +152,8 @@ class Graphs(Dataset):
             raise self._lacks("edge weights, which data.columns.weight=NAME can name")
         if with_targets and self.labels is None:
             raise self._lacks("labels to score against, which data.label=NAME can name")
-        targets = self.labels.encode(spec.target, spec.outputs) if with_targets and self.labels else None
+        targets = {MAIN: self.labels.encode(spec.target, spec.outputs) if with_targets and self.labels else None}
+        of_edges = {"edge_weight": self.weights}
         edge_ptr = np.searchsorted(self.edges[1], self.ptr)
 
         def graphs(indices: np.ndarray) -> Batch:
@@ -159,24 +161,21 @@ class Graphs(Dataset):
             counts = edge_ptr[indices + 1] - edge_ptr[indices]
             edges = ranges(edge_ptr[indices], counts)
             ptr = np.concatenate([[0], np.cumsum(sizes)])
-            context = {
+            inputs = {
+                "x": torch.from_numpy(x.take(ranges(starts, sizes), 0)),
                 "edge_index": torch.from_numpy(self.edges.take(edges, 1) + np.repeat(ptr[:-1] - starts, counts)),
                 "batch": Segments(torch.from_numpy(ptr), int(ptr[-1]), check=False),
-                "edge_weight": gather(self.weights, edges),
             }
-            return Batch(
-                torch.from_numpy(x.take(ranges(starts, sizes), 0)), context, gather(targets, indices), len(indices)
-            )
+            return Batch(inputs | gather(of_edges, edges), gather(targets, indices), len(indices))
 
         def nodes(indices: np.ndarray) -> Batch:
-            context = {
+            inputs = {
+                "x": torch.from_numpy(x),
                 "edge_index": torch.from_numpy(self.edges),
                 "batch": Segments(torch.from_numpy(self.ptr), len(x)),
-                "edge_weight": None if self.weights is None else torch.from_numpy(self.weights),
             }
-            return Batch(
-                torch.from_numpy(x), context, gather(targets, indices), len(indices), torch.from_numpy(indices)
-            )
+            rows = torch.from_numpy(indices)
+            return Batch(inputs | gather(of_edges, slice(None)), gather(targets, indices), len(indices), rows)
 
         return nodes if self.per_node else graphs
 

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from nonlinlab.data.batch import MAIN, Batch
 from nonlinlab.data.datasets import signatures
 from nonlinlab.data.datasets.bounds import Measured
-from nonlinlab.data.datasets.dataset import Batch, Collate, Dataset, Spec, Split
+from nonlinlab.data.datasets.dataset import Collate, Dataset, Spec, Split, gather
 from nonlinlab.data.readers.options import Reading
 from nonlinlab.errors import UserError
 from nonlinlab.nn.atomistic.force_field import CUTOFF, DIMENSION, environment_channels
@@ -70,9 +71,10 @@ class Molecules(Dataset):
             raise UserError(f"{self.place(frame)}: {unseen_element(self.numbers[frame, atom], species)}")
 
         def collate(indices: np.ndarray) -> Batch:
-            target = torch.from_numpy(self.forces[indices]) if with_targets else None
-            context = {"numbers": torch.from_numpy(self.numbers[indices])}
-            return Batch(torch.from_numpy(self._centred[indices]), context, target, len(indices))
+            targets = gather({MAIN: self.forces if with_targets else None}, indices)
+            # Finding the atoms among the padding would make a GPU wait.
+            targets["atoms"] = torch.from_numpy(np.flatnonzero(self.numbers[indices]))
+            return Batch(gather({"x": self._centred, "numbers": self.numbers}, indices), targets, len(indices))
 
         return collate
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
+from nonlinlab.data.batch import MAIN, Batch
 from nonlinlab.data.datasets import signatures
 from nonlinlab.data.datasets.bounds import Measured
-from nonlinlab.data.datasets.dataset import Batch, Collate, Dataset, Spec, Split, gather
+from nonlinlab.data.datasets.dataset import Collate, Dataset, Spec, Split, gather
 from nonlinlab.data.datasets.targets import Labels
 from nonlinlab.data.readers.arrays import open_npz
 from nonlinlab.data.readers.marks import read_split
@@ -65,8 +65,8 @@ class Vectors(Dataset):
         if self.x.shape[2] != spec.in_channels:
             raise UserError(f"{self.source}: x has {self.x.shape[2]} channels, but the model takes {spec.in_channels}.")
         x = self.x.astype(np.promote_types(self.x.dtype, np.complex64 if spec.is_complex else np.float32), copy=False)
-        targets = self._targets(spec, x) if with_targets else None
-        return lambda indices: Batch(torch.from_numpy(x[indices]), {}, gather(targets, indices), len(indices))
+        targets = {MAIN: self._targets(spec, x) if with_targets else None}
+        return lambda indices: Batch(gather({"x": x}, indices), gather(targets, indices), len(indices))
 
     def _targets(self, spec: Spec, x: np.ndarray) -> np.ndarray:
         if spec.target == "precoders":

@@ -3,16 +3,14 @@
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from nonlinlab.config import Config
+from nonlinlab.config.schema import WandbConfig
 from nonlinlab.errors import UserError
 from nonlinlab.runs import Row, Summary
-
-_MODES = ("auto", "online", "offline")
 
 
 def import_wandb() -> Any:
@@ -36,50 +34,48 @@ def under_sweep_agent() -> bool:
     return "WANDB_SWEEP_ID" in os.environ
 
 
-class Tracker:
+class WandbRun:
     """One W&B run, or nothing for `logger=none`."""
 
     def __init__(
-        self, settings: Config, folder: Path, quiet: bool = False, nested: bool = False, **run_options: Any
+        self, settings: WandbConfig, folder: Path, quiet: bool = False, nested: bool = False, **run_options: Any
     ) -> None:
         """`nested` says that the folder has runs inside it, which the line on syncing should cover."""
         self.settings, self.run = settings, None
-        if not settings["enabled"]:
+        if not settings.enabled:
             return
-        if settings["mode"] not in _MODES:
-            raise UserError(f"logger.mode must be one of {', '.join(_MODES)}, not {settings['mode']!r}.")
         wandb = import_wandb()
         if wandb.setup().settings.mode == "disabled":
             return
 
-        tags = settings["tags"] if isinstance(settings["tags"], list) else [settings["tags"]]
+        tags = settings.tags if isinstance(settings.tags, list) else [settings.tags]
 
         def start(mode: str) -> Any:
             return wandb.init(
-                project=settings["project"],
-                entity=settings["entity"],
-                tags=[str(tag) for tag in tags if tag is not None],
+                project=settings.project,
+                entity=settings.entity,
+                tags=[tag for tag in tags if tag is not None],
                 dir=folder,
                 mode=mode,
                 resume="allow" if mode == "online" else None,
                 reinit="create_new",
                 settings=wandb.Settings(
-                    init_timeout=settings["timeout"],
-                    finish_timeout=6 * settings["timeout"],
+                    init_timeout=settings.timeout,
+                    finish_timeout=6 * settings.timeout,
                     finish_timeout_raises=True,
                     console="off",
                 ),
                 **run_options,
             )
 
-        reason = "" if settings["mode"] == "offline" else " (not logged in)"
-        if settings["mode"] != "offline" and is_logged_in():
+        reason = "" if settings.mode == "offline" else " (not logged in)"
+        if settings.mode != "offline" and is_logged_in():
             try:
                 self.run = start("online")
             except wandb.Error as error:
                 reason = f" ({str(error).splitlines()[0].split('. ')[0]})"
                 wandb.teardown()  # or its service would keep the run's id
-        elif settings["mode"] == "online":
+        elif settings.mode == "online":
             raise UserError("logger.mode=online needs a W&B login: run `wandb login`, and unset WANDB_MODE.")
         if self.run is None:
             self.run = start("offline")
@@ -92,13 +88,18 @@ class Tracker:
         if not quiet:
             print(note, file=sys.stderr)
         self.run.define_metric("*", step_metric="epoch")
-        self.next_step = self.run.step
+        self.next_epoch = self.run.summary.get("epoch", -1) + 1 if self.run.resumed else 0
 
-    def log(self, row: Row) -> None:
+    def log_row(self, row: Row) -> None:
         # After a resume the server may hold this epoch already, with the same values.
-        if self.run and row["epoch"] >= self.next_step:
+        if self.run and row["epoch"] >= self.next_epoch:
+            self.log(row, commit=True)
+
+    def log(self, values: Mapping[str, Any], commit: bool) -> None:
+        # W&B counts the steps itself: it would drop a row whose step a callback's own `log` had passed.
+        if self.run:
             with self._expendable():
-                self.run.log(row, step=int(row["epoch"]), commit=True)
+                self.run.log(dict(values), commit=commit)
 
     def log_media(self, make: Callable[[Any], dict[str, Any]]) -> None:
         """`make` is given the wandb module, and is not called when tracking is off."""
@@ -110,7 +111,9 @@ class Tracker:
             return
         with self._expendable():
             self.run.summary.update(summary)
-            if self.settings["log_model"] and checkpoint and checkpoint.exists():
+            if under_sweep_agent():  # whose search would take the extremum of a key's history for the run's value
+                self.run.summary.update({f"run/{k}": v for k, v in summary.items() if k.startswith("stability/")})
+            if self.settings.log_model and checkpoint and checkpoint.exists():
                 self.run.log_artifact(checkpoint, name=f"model-{self.run.id}", type="model")
             record = shlex.quote(str(Path(self.run.dir).parent))
             try:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nonlinlab.data import Dataset, Spec, Split
+from nonlinlab.data.datasets.dataset import Dataset, Spec
 from nonlinlab.data.datasets.signatures import among
 
 
@@ -19,10 +19,17 @@ class Seen:
     signatures: Tensor
     input_shift: list[float]
     input_scale: list[float]
+    inherited: int = 0  # the first so many are those of the run of `init_from`
 
     @classmethod
-    def of(cls, signatures: np.ndarray, split: Split, spec: Spec) -> Seen:
-        return cls(torch.from_numpy(signatures[:, np.r_[split.train, split.val]]), spec.input_shift, spec.input_scale)
+    def nothing(cls, spec: Spec) -> Seen:
+        return cls(torch.zeros(0), spec.input_shift, spec.input_scale)
+
+    def adding(self, signatures: np.ndarray) -> Seen:
+        new = torch.from_numpy(signatures)
+        if not self.signatures.numel():
+            return replace(self, signatures=new)
+        return replace(self, signatures=torch.cat([self.signatures, new], 1), inherited=self.signatures.shape[1])
 
     def signatures_of(self, data: Dataset, spec: Spec) -> np.ndarray:
         return data.signatures(replace(spec, input_shift=self.input_shift, input_scale=self.input_scale))
@@ -32,5 +39,5 @@ class Seen:
         return among(signatures, self.signatures.numpy())
 
     def lacking_in(self, signatures: np.ndarray) -> int:
-        """How many of the run's samples are not among these."""
-        return int((~among(self.signatures.numpy(), signatures)).sum())
+        """How many of the run's own samples are not among these."""
+        return int((~among(self.signatures[:, self.inherited :].numpy(), signatures)).sum())

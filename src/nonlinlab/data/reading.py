@@ -1,14 +1,21 @@
 """From a config's data section to a data set and its split."""
 
 import json
-from collections.abc import Callable, Collection
+import random
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
 
 from nonlinlab.config import Config, flatten, instantiate
+from nonlinlab.config.amendment import with_current_keys
 from nonlinlab.config.identity import BATCHING_KEYS, SPLIT_KEYS, is_own_reader
 from nonlinlab.config.instantiation import parameters_of
-from nonlinlab.data import Dataset, Spec, Split
+from nonlinlab.data.datasets.dataset import Dataset, Spec, Split
 from nonlinlab.data.datasets.targets import TASKS
 from nonlinlab.data.splits import choose_split
 from nonlinlab.errors import UserError
@@ -17,14 +24,30 @@ _TASK_OF = {kind: task for task, kind in TASKS.items()}
 
 
 def read_data(section: Config, inherited: Collection[str] | None = None) -> Dataset:
-    """For a trained model, the section comes from `as_in_training`, and `inherited` from `names_in`."""
-    source = {key: value for key, value in section.items() if key not in (*SPLIT_KEYS, *BATCHING_KEYS)}
+    data = read_source(section, inherited)
+    if not isinstance(data, Dataset):
+        raise UserError(f"This needs a nonlinlab.data.Dataset, but data._target_ gives a {type(data).__name__}.")
+    return data
+
+
+def read_source(section: Config, inherited: Collection[str] | None = None) -> Any:
+    """What the section's `_target_` gives: a data set, or a data module of the user's.
+
+    For a trained model, the section comes from `as_in_training`, and `inherited` from `names_in`.
+    """
+    shared = {key: value for key, value in section.items() if key in (*SPLIT_KEYS, *BATCHING_KEYS)}
+    source = {key: value for key, value in section.items() if key not in shared}
     if is_own_reader(section):
         source |= {key: section[key] for key in ("resplit", "split_codes") if key in section}
         source["inherited"] = None if inherited is None else sorted(inherited)
-    source |= {key: section[key] for key in ("seed", "fold") if key in parameters_of(section, "data")}
-    if source.get("path") is None:
-        return _instantiated(source)
+    named = parameters_of(section, "data")
+    source |= {key: value for key, value in shared.items() if key in named}
+    if source.get("path") is None or not is_own_reader(section):
+        with seeded(section.get("seed", 0), section.get("fold", 0)):
+            data = instantiate(source, "data")
+        if not isinstance(data, Dataset):
+            _require_taken({key: value for key, value in shared.items() if key not in source})
+        return data
     paths = [Path(source[key]) for key in ("path", "test_path") if source.get(key)]
     files = [file for path in paths for file in (path, *path.glob("*"), *path.glob("raw/*")) if file.is_file()]
     return _read_files(
@@ -35,17 +58,31 @@ def read_data(section: Config, inherited: Collection[str] | None = None) -> Data
 @lru_cache(maxsize=1)
 def _read_files(source: str, stamps: tuple[object, ...]) -> Dataset:
     """A worker's trials mostly share their files."""
-    return _instantiated(json.loads(source))
+    return instantiate(json.loads(source), "data")
 
 
-def _instantiated(source: Config) -> Dataset:
-    data = instantiate(source, "data")
-    if not isinstance(data, Dataset):
-        raise UserError(
-            f"data._target_ must give a nonlinlab.data.Dataset, not a {type(data).__name__}. "
-            "A PyG data set goes in data.dataset."
-        )
-    return data
+def _require_taken(untaken: Config) -> None:
+    """A data module batches and splits by itself, so a setting that it was not given has no effect."""
+    defaults = with_current_keys({"_target_": "nonlinlab.data.read_vectors"})
+    for key, value in untaken.items():
+        if key not in ("kind", "seed") and value != defaults[key] and (key != "folds" or "fold" in untaken):
+            raise UserError(f"data.{key}={value} has no effect: data._target_ has no parameter {key}.")
+
+
+@contextmanager
+def seeded(*entropy: int) -> Iterator[None]:
+    """For a user's code, which may draw from any of the global generators. They are left as they were."""
+    seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+    python, numpy = random.getstate(), np.random.get_state()
+    with torch.random.fork_rng(devices=[]):
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.default_generator.manual_seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(python)
+            np.random.set_state(numpy)
 
 
 def split_data(data: Dataset, section: Config, say: Callable[[str], None] = lambda origin: None) -> Split:

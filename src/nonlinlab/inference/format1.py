@@ -1,7 +1,12 @@
-"""Runs of format 1 kept neither their samples nor their bounds, and readers then guessed what is now an option."""
+"""Runs of format 1, in today's terms.
+
+Their checkpoints were not Lightning's, and kept neither samples nor bounds. Readers guessed what is now an option.
+"""
 
 from contextlib import suppress
+from importlib.metadata import version
 from itertools import product
+from typing import Any
 
 from nonlinlab.config import Config
 from nonlinlab.config.amendment import with_current_keys
@@ -10,8 +15,23 @@ from nonlinlab.data import Graphs, Spec
 from nonlinlab.data.readers.graph_tables import WEIGHT_NAMES
 from nonlinlab.data.readers.molecule_files import CELL_NAMES, UNIT_NAMES
 from nonlinlab.data.readers.options import column_key
+from nonlinlab.data.reading import as_in_training, names_in, read_data, split_data
 from nonlinlab.errors import UserError
-from nonlinlab.training.reading import as_in_training, names_in, read_data, split_data
+from nonlinlab.inference.assembly import builds_graph_network
+
+_RENAMED = {"optimizer": "optimizer_states", "scheduler": "lr_schedulers"}
+
+
+def in_lightnings_layout(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """The loops' counters are left out: a resume sets them from `history` and `global_step`."""
+    moved = {key: value for key, value in checkpoint.items() if key not in (*_RENAMED, "steps", "precision")}
+    moved |= {new: [checkpoint[old]] for old, new in _RENAMED.items() if old in checkpoint}
+    moved |= {"MixedPrecision": checkpoint["precision"]} if checkpoint.get("precision") else {}
+    model = checkpoint["config"]["model"]
+    is_wrapped = checkpoint["spec"]["domain"] in ("graphs", "nodes") and not builds_graph_network(model)
+    for key in {"state_dict", "best_state_dict"} & checkpoint.keys():
+        moved[key] = {f"model.{'network.' * is_wrapped}{name}": weight for name, weight in checkpoint[key].items()}
+    return moved | {"global_step": checkpoint.get("steps", 0), "pytorch-lightning_version": version("lightning")}
 
 
 def as_it_was_read(section: Config, spec: Spec, fingerprint: str) -> Config | None:

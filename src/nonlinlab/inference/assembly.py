@@ -1,0 +1,80 @@
+"""From a config to a model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from nonlinlab.config import Config, instantiate
+from nonlinlab.config.instantiation import parameters_of
+from nonlinlab.config.schema import ModelConfig
+from nonlinlab.data import Batch, Spec
+from nonlinlab.data.batch import outputs_of
+from nonlinlab.data.limits import require_memory
+from nonlinlab.errors import UserError
+from nonlinlab.nn import AnyGraphNetwork
+from nonlinlab.nn.atomistic.force_field import ForceField
+from nonlinlab.nn.sizing import count_parameters, width_for
+from nonlinlab.nn.wrappers import PowerLimit, Scaled
+
+_SCALING = ("constants", "input_shift", "input_scale", "output_shift", "output_scale")
+
+
+def build_model(config: ModelConfig, spec: Spec, double: bool = False) -> nn.Module:
+    """The network, told what it needs to know about the data, inside its task's and the data's scaling."""
+    require_memory(100.0 * config.hidden_channels**2 * config.num_layers, "This model")
+    section = {key: value for key, value in config.plain().items() if key != "kind"}
+    per_node = spec.domain == "nodes"
+    is_foreign = spec.domain in ("graphs", "nodes") and not builds_graph_network(section)
+    pools_here = is_foreign and "pooling" in section and "pooling" not in parameters_of(section, "model")
+    pooling = {"pooling": section.pop("pooling")} if pools_here else {}
+    network = instantiate(
+        section,
+        "model",
+        in_channels=spec.in_channels,
+        out_channels=spec.out_channels,
+        per_node=per_node,
+        dimension=spec.dimension,
+        field="complex" if spec.is_complex else "real",
+        invariant_output=spec.target not in ("vectors", "precoders"),
+    )
+    if not isinstance(network, nn.Module):
+        raise UserError(f"model._target_ must give a torch module, not a {type(network).__name__}.")
+    if is_foreign:
+        with fitting():
+            network = AnyGraphNetwork(network, per_node, **pooling)
+    elif spec.target == "forces":
+        network = ForceField(network, spec.species)
+    elif spec.target == "precoders":
+        network = PowerLimit(network)
+    model = Scaled(network, **{name: getattr(spec, name) for name in _SCALING})
+    model.spec = spec  # type: ignore[assignment]
+    return model.double() if double else model
+
+
+def builds_graph_network(section: Config) -> bool:
+    return section["_target_"] == "nonlinlab.nn.GraphNetwork"
+
+
+def with_budgeted_width(config: ModelConfig, spec: Spec, budget: int | None) -> Config:
+    """The section with the width that comes nearest to `budget` parameters, if that is set."""
+
+    def count_at(width: int) -> int:
+        return count_parameters(build_model(config.model_copy(update={"hidden_channels": width}), spec))
+
+    return config.plain() | ({} if budget is None else {"hidden_channels": width_for(budget, count_at)})
+
+
+def require_fit(model: nn.Module, batch: Batch) -> dict[str, Tensor]:
+    """Try the model on a batch, so that a mismatch is a message before any work."""
+    with fitting(), torch.no_grad():
+        return outputs_of(model.eval(), batch)
+
+
+@contextmanager
+def fitting() -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise UserError(f"The model does not fit the data: {error}") from None

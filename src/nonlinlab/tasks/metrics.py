@@ -1,0 +1,68 @@
+"""The usual scores. torchmetrics' own sum in float32, take no complex numbers, and in `MeanMetric` drop a NaN."""
+
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+
+
+class Quotient(Metric):
+    """One sum over another, in float64, so it is exact however the samples are batched or sharded."""
+
+    full_state_update = False
+    above: Tensor
+    below: Tensor
+
+    def __init__(self) -> None:
+        super().__init__(compute_with_cache=False)
+        for name in ("above", "below"):
+            self.add_state(name, torch.zeros((), dtype=torch.float64), dist_reduce_fx="sum")
+
+    def add(self, above: Tensor, below: Tensor | int) -> None:
+        self.above.add_(above)
+        self.below.add_(below)
+
+    def compute(self) -> Tensor:
+        return self.above / self.below
+
+
+class MeanLoss(Quotient):
+    def update(self, total: Tensor, samples: int) -> None:
+        self.add(total, samples)
+
+
+class Accuracy(Quotient):
+    def update(self, prediction: Tensor, target: Tensor) -> None:
+        self.add((prediction.argmax(1) == target).sum(), len(target))
+
+
+class MeanAbsoluteError(Quotient):
+    def update(self, prediction: Tensor, target: Tensor) -> None:
+        self.add(squares(prediction - target).sqrt().sum(), target.numel())
+
+
+class RootMeanSquaredError(Quotient):
+    def update(self, prediction: Tensor, target: Tensor) -> None:
+        self.add(squares(prediction - target).sum(), target.numel())
+
+    def compute(self) -> Tensor:
+        return (self.above / self.below).sqrt()
+
+
+class RelativeSquaredError(Quotient):
+    """Against the squared error of always answering `trivial`."""
+
+    trivial: Tensor
+
+    def __init__(self, trivial: list[float]) -> None:
+        super().__init__()
+        self.register_buffer("trivial", torch.tensor(trivial, dtype=torch.float64), persistent=False)
+
+    def update(self, prediction: Tensor, target: Tensor) -> None:
+        self.add(squares(prediction - target).sum(), squares(target - self.trivial).sum())
+
+    def compute(self) -> Tensor:
+        return torch.where(self.below > 0, self.above / self.below, torch.nan)
+
+
+def squares(values: Tensor) -> Tensor:
+    return values.real.square() + values.imag.square() if values.is_complex() else values.square()

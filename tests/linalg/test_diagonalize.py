@@ -8,7 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nonlinlab.linalg import Segments, cpu, diagonalize, singular_values, stock_diagonalize
+from nonlinlab.linalg import Segments, diagonalize, dispatch, singular_values, stock_diagonalize
 from nonlinlab.linalg.cpu import threads
 
 DTYPES = [torch.float32, torch.float64]
@@ -157,7 +157,7 @@ def _check_in_child(x, expected):
 
 
 def test_threads_follow_torch_change_nothing_and_survive_a_fork(monkeypatch):
-    monkeypatch.setattr(cpu, "LARGEST_ORDER", 160)
+    monkeypatch.setattr(dispatch, "LARGEST_ORDER", 160)
     x = torch.randn(64, 30, 16)
     expected = value_and_gradient(x)
     torch.set_num_threads(2)

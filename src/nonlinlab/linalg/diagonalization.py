@@ -4,11 +4,11 @@ from typing import Any, Literal
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from nonlinlab.linalg import cpu, portable
-from nonlinlab.linalg.segments import Membership, Segments, graph_index, graph_sum, per_graph
+from nonlinlab.linalg.dispatch import BACKENDS, Operator, choose_backend
+from nonlinlab.linalg.segments import Membership, Segments, graph_index, graph_sum, per_graph, segments_of
 from nonlinlab.linalg.smooth_signs import smooth_signs
+from nonlinlab.linalg.vmap_rules import as_more_graphs
 
 Sign = Literal["hard", "smooth"]
 
@@ -40,7 +40,8 @@ def diagonalize(
         raise ValueError(f"rank must be at least 1, not {rank}")
 
     def apply(m: Tensor, segments: Segments) -> Tensor:
-        y = _Diagonalize.apply(m, segments, damping)
+        backend = choose_backend(m, segments, threaded_blas_helps=True)
+        y = _DIAGONALIZE(segments.ptr, segments.equal_sizes, m, damping, backend)[0]
         if sign == "smooth":
             y = y * smooth_signs(m, y, segments, damping)
         if rank is not None and rank < y.shape[1]:
@@ -73,20 +74,45 @@ def stock_diagonalize(x: Tensor, batch: Membership = None) -> Tensor:
     return per_graph(apply, x, batch)
 
 
-class _Diagonalize(torch.autograd.Function):
+def _forward(
+    ptr: Tensor, equal_sizes: bool, x: Tensor, damping: float, backend: str
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    return BACKENDS[backend].diagonalize(x, segments_of(x, ptr, equal_sizes))
+
+
+def _fake_forward(ptr: Tensor, equal_sizes: bool, x: Tensor, damping: float, backend: str) -> tuple[Tensor, ...]:
+    return x.new_empty(x.shape), *BACKENDS[backend].empty_factors(x, segments_of(x, ptr, equal_sizes))
+
+
+def _backward(
+    ptr: Tensor,
+    equal_sizes: bool,
+    grad: Tensor,
+    y: Tensor,
+    basis: Tensor,
+    values: Tensor,
+    scales: Tensor,
+    damping: float,
+    backend: str,
+) -> Tensor:
     """With P = YᵀȲ, the gradient is M̄ = (Ȳ + Y·R) Qᵀ, where Rᵢⱼ = (Pᵢⱼ − Pⱼᵢ) / (λⱼ − λᵢ)."""
+    segments = segments_of(grad, ptr, equal_sizes)
+    return BACKENDS[backend].diagonalize_backward(grad, segments, damping, y, basis, values, scales)
 
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, segments: Segments, damping: float) -> Tensor:
-        ctx.backend = cpu if cpu.is_fastest_for(x, segments) else portable
-        ctx.segments, ctx.damping = segments, damping
-        y, *factors = ctx.backend.diagonalize_forward(x, segments)
-        ctx.save_for_backward(y, *factors)
-        return y
 
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        with torch.autocast(grad.device.type, enabled=False):
-            result = ctx.backend.diagonalize_backward(grad, ctx.segments, ctx.damping, *ctx.saved_tensors)
-        return result, None, None
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+    ptr, ctx.equal_sizes, _, ctx.damping, ctx.backend = inputs
+    ctx.save_for_backward(ptr, *output)
+
+
+def _gradient(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    ptr, *saved = ctx.saved_tensors
+    return None, None, _BACKWARD(ptr, ctx.equal_sizes, grad, *saved, ctx.damping, ctx.backend), None, None
+
+
+_DIAGONALIZE = Operator(
+    "diagonalize", _forward, fake=_fake_forward, vmap=as_more_graphs, save=_save, gradient=_gradient
+)
+_BACKWARD = Operator(
+    "diagonalize_backward", _backward, fake=lambda ptr, _, grad, *rest: grad.new_empty(grad.shape), vmap=as_more_graphs
+)

@@ -1,54 +1,21 @@
-"""The operators in plain torch, for GPUs and for matrices large enough that LAPACK is fastest."""
+"""The "torch" backend: the operators in plain torch, for GPUs and for matrices large enough that LAPACK is fastest."""
+
+from functools import cache
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from nonlinlab.linalg import rules
 from nonlinlab.linalg.segments import Segments
+from nonlinlab.linalg.tiles import Tiles
+
+# Before torch 2.12, CUDA's eigh takes matrices above order 32 one at a time (pytorch issue 175585). Up to an order
+# that fills a GPU, the host's LAPACK is the better loop, and eigh waits for the device in any case.
+ORDERS_FOR_THE_HOST = range(33, 129) if torch.__version__ < "2.12" else range(0)
 
 
-class Tiles:
-    """Graphs cut into tiles of the mean graph's height, so that batched products serve uneven sizes.
-
-    Padding at most doubles the rows, and the shapes are known without reading the device.
-    """
-
-    def __init__(self, segments: Segments) -> None:
-        self.num_graphs, nodes = segments.num_graphs, segments.num_nodes
-        self.height = -(-nodes // self.num_graphs)
-        device = segments.ptr.device
-        if self.num_graphs == 1 or (device.type == "cpu" and bool((segments.sizes == self.height).all())):
-            self.slots = None
-            return
-        counts = (segments.sizes + self.height - 1) // self.height
-        ends = counts.cumsum(0)
-        tiles = torch.arange(nodes // self.height + self.num_graphs, device=device)
-        self.owners = torch.searchsorted(ends, tiles, right=True).clamp_max(self.num_graphs - 1)
-        offsets = (ends - counts) * self.height - segments.ptr[:-1]
-        self.slots = torch.arange(nodes, device=device) + offsets[segments.index]
-
-    def pack(self, x: Tensor) -> Tensor:
-        if self.slots is not None:
-            x = x.new_zeros(len(self.owners) * self.height, x.shape[1]).index_copy(0, self.slots, x)
-        return x.reshape(-1, self.height, x.shape[1])
-
-    def unpack(self, tiles: Tensor) -> Tensor:
-        rows = tiles.flatten(0, 1)
-        return rows if self.slots is None else rows[self.slots]
-
-    def total(self, per_tile: Tensor) -> Tensor:
-        """Sum over each graph's tiles."""
-        if self.slots is None:
-            return per_tile
-        totals = per_tile.new_zeros(self.num_graphs, *per_tile.shape[1:])
-        return totals.index_put((self.owners,), per_tile, accumulate=True)  # unlike index_add, deterministic
-
-    def spread(self, per_graph: Tensor) -> Tensor:
-        """Repeat for each of the graph's tiles."""
-        return per_graph if self.slots is None else per_graph[self.owners]
-
-
-def diagonalize_forward(x: Tensor, segments: Segments) -> tuple[Tensor, ...]:
+def diagonalize(x: Tensor, segments: Segments) -> tuple[Tensor, ...]:
     """UΣ, then what the gradient needs: the right singular vectors, scaled eigenvalues and scales."""
     tiles = Tiles(segments)
     m = tiles.pack(x)
@@ -59,9 +26,9 @@ def diagonalize_forward(x: Tensor, segments: Segments) -> tuple[Tensor, ...]:
     scale = torch.where(scale == 0, 1.0, scale).clamp_min(1e-30 if x.dtype == torch.float32 else 1e-300)
     unit = m.to(torch.float64, copy=True).div_(tiles.spread(scale))
 
-    wide = tiles.slots is None and tiles.height < x.shape[1]
+    wide = _order(x, segments) < x.shape[1]
     gram = unit @ unit.mT if wide else tiles.total(unit.mT @ unit)
-    values, basis = torch.linalg.eigh(torch.where(finite, gram, 0.0))  # one NaN would fail the whole batch
+    values, basis = _eigh(torch.where(finite, gram, 0.0))  # one NaN would fail the whole batch
     values, basis = values.flip(-1)[:, None], basis.flip(-1)
     kept = values > rules.RANK_TOLERANCE[x.element_size()] ** 2 * values[..., :1]
     values = values * kept
@@ -71,13 +38,35 @@ def diagonalize_forward(x: Tensor, segments: Segments) -> tuple[Tensor, ...]:
         del unit
         y = m @ tiles.spread((basis / scale).to(x.dtype))
 
-    weights = torch.from_numpy(rules.tie_break_weights(x.shape[1])).to(x.device, non_blocking=True)
+    weights = _tie_break_weights(x.shape[1], x.device)
     score = rules.sign_score(tiles.total((y**3).sum(1, keepdim=True)), values, weights[None] @ basis)
     signs = torch.where(finite, torch.where(score < 0, -1.0, 1.0) * kept, torch.nan)
     y = tiles.unpack(y.mul_(tiles.spread((signs * scale).to(x.dtype))))
     if wide:
         y = torch.nn.functional.pad(y, (0, x.shape[1] - y.shape[1]))
     return y, basis * signs, values, scale
+
+
+def empty_factors(x: Tensor, segments: Segments) -> tuple[Tensor, ...]:
+    order = _order(x, segments)
+    shapes = (x.shape[1], order), (1, order), (1, 1)
+    return tuple(x.new_empty(segments.num_graphs, *shape, dtype=torch.float64) for shape in shapes)
+
+
+def _order(x: Tensor, segments: Segments) -> int:
+    """Of the Gram matrices. Graphs of one size can use MMᵀ where that is the smaller."""
+    return min(x.shape[1], x.shape[0] // segments.num_graphs) if segments.equal_sizes else x.shape[1]
+
+
+def _eigh(gram: Tensor) -> tuple[Tensor, Tensor]:
+    on_host = len(gram) > 1 and gram.shape[-1] in ORDERS_FOR_THE_HOST
+    values, vectors = torch.linalg.eigh(gram.cpu() if on_host else gram)
+    return values.to(gram.device, non_blocking=True), vectors.to(gram.device, non_blocking=True)
+
+
+@cache
+def _tie_break_weights(width: int, device: torch.device) -> Tensor:
+    return torch.from_numpy(rules.tie_break_weights(width)).to(device, non_blocking=True)
 
 
 def diagonalize_backward(
@@ -93,8 +82,8 @@ def diagonalize_backward(
     return tiles.unpack(direct.baddbmm_(y, tiles.spread((rotation @ basis.mT).to(y.dtype))))
 
 
-def resolvent(x: Tensor, segments: Segments, shift: Tensor) -> Tensor:
-    """M (MᵀM/N + shift·I)⁻¹ for each graph."""
+def resolvent(x: Tensor, segments: Segments, shift: Tensor) -> tuple[Tensor, Tensor]:
+    """M (MᵀM/N + shift·I)⁻¹ for each graph, and the inverses. Autograd can differentiate it."""
     tiles = Tiles(segments)
     m = tiles.pack(x.double())
     gram = tiles.total(m.mT @ m) / segments.sizes.clamp_min(1)[:, None, None]
@@ -102,4 +91,31 @@ def resolvent(x: Tensor, segments: Segments, shift: Tensor) -> Tensor:
     identity = torch.eye(x.shape[1], dtype=m.dtype, device=m.device)
     factor = torch.linalg.cholesky_ex(gram + shifts[:, None, None] * identity).L
     half = torch.linalg.solve_triangular(factor, identity, upper=False)
-    return tiles.unpack(m @ tiles.spread(half.mT @ half)).to(x.dtype)
+    inverses = half.mT @ half
+    return tiles.unpack(m @ tiles.spread(inverses)).to(x.dtype), inverses
+
+
+def empty_inverses(x: Tensor, segments: Segments) -> Tensor:
+    return x.new_empty(segments.num_graphs, x.shape[1], x.shape[1], dtype=torch.float64)
+
+
+def resolvent_backward(
+    grad: Tensor, segments: Segments, x: Tensor, y: Tensor, inverses: Tensor
+) -> tuple[Tensor, Tensor]:
+    tiles = Tiles(segments)
+    z = tiles.pack(grad.double()) @ tiles.spread(inverses)
+    p = tiles.total(tiles.pack(y.double()).mT @ z)
+    both = (p + p.mT) / segments.sizes.clamp_min(1)[:, None, None]
+    out = tiles.unpack(z - tiles.pack(x.double()) @ tiles.spread(both))
+    return out.to(grad.dtype), p.diagonal(dim1=1, dim2=2).sum(1)
+
+
+def compress_rows(rows: Tensor, columns: Tensor, values: Tensor, size: int) -> tuple[Tensor, ...]:
+    rows, order = rows.sort(stable=True)
+    starts = torch.searchsorted(rows, torch.arange(size + 1, device=rows.device))
+    return starts, columns[order].long(), values[order].double()
+
+
+def sparse_product(x: Tensor, starts: Tensor, columns: Tensor, values: Tensor) -> Tensor:
+    """Autograd can differentiate it, by `values` too."""
+    return embedding_bag(columns, x.double(), starts[:-1], mode="sum", per_sample_weights=values).to(x.dtype)

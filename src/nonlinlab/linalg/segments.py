@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from nonlinlab.linalg.indexing import add_rows
+from nonlinlab.linalg.tracing import is_traced, known
 
 
 class Segments:
@@ -18,44 +20,74 @@ class Segments:
     synchronisation that counting the graphs needs.
     """
 
-    def __init__(self, ptr: Tensor, num_nodes: int, *, check: bool = True) -> None:
-        """Checking `ptr` waits for its device, so make the segments on the CPU and move them with `to`."""
-        if check:
-            bounds = ptr.detach().cpu().numpy()
-            whole = bounds.dtype.kind == "i" and bounds.ndim == 1 and len(bounds) > 0
-            if not whole or bounds[0] != 0 or bounds[-1] != num_nodes or (bounds[1:] < bounds[:-1]).any():
-                raise ValueError(f"ptr must be integers that rise from 0 to the {num_nodes} nodes, not {bounds}")
+    def __init__(self, ptr: Tensor, num_nodes: int, *, check: bool = True, equal_sizes: bool | None = None) -> None:
+        """Make the segments on the CPU and move them with `to`: elsewhere, checking `ptr` waits for the device, and
+        graphs of `equal_sizes`, which have a faster path, go unnoticed.
+        """
+        if check and not _covers(ptr.cpu(), num_nodes):
+            raise ValueError(f"ptr must be integers that rise from 0 to the {num_nodes} nodes, not {ptr}")
         self.ptr = ptr.long()
         self.num_nodes = num_nodes
-        self.num_graphs = len(ptr) - 1
+        self.num_graphs = ptr.shape[0] - 1
+        # The compiler cannot trace `functools.cached_property`.
+        self._sizes: Tensor | None = None
+        self._index: Tensor | None = None
+        if equal_sizes is None:
+            equal_sizes = _all_equal(self.sizes.numpy()) if self._is_readable() else known(self.num_graphs == 1)
+        self.equal_sizes = equal_sizes
 
     @classmethod
     def uniform(cls, num_graphs: int, nodes_each: int, device: torch.device) -> Segments:
-        return cls(torch.arange(num_graphs + 1, device=device) * nodes_each, num_graphs * nodes_each, check=False)
+        ptr = torch.arange(num_graphs + 1, device=device) * nodes_each
+        return cls(ptr, num_graphs * nodes_each, check=False, equal_sizes=True)
 
     @classmethod
     def from_sorted(cls, batch: Tensor) -> Segments:
         """One segment for each graph that has a node."""
         sizes = batch.unique_consecutive(return_counts=True)[1]
-        return cls(torch.nn.functional.pad(sizes.cumsum(0), (1, 0)), len(batch), check=False)
+        equal = not is_traced() and _all_equal(sizes.cpu().numpy())
+        return cls(torch.nn.functional.pad(sizes.cumsum(0), (1, 0)), len(batch), check=False, equal_sizes=equal)
 
-    @cached_property
+    @property
     def sizes(self) -> Tensor:
-        return self.ptr.diff()
+        if self._sizes is None:
+            self._sizes = self.ptr.diff()
+        return self._sizes
 
-    @cached_property
+    @property
     def index(self) -> Tensor:
         """PyG's batch vector."""
-        if self.ptr.is_cpu:  # torch starts its threads for this, which costs more than the work
-            return torch.from_numpy(np.repeat(np.arange(self.num_graphs), self.sizes.numpy()))
-        return torch.repeat_interleave(self.sizes, output_size=self.num_nodes)
+        if self._index is None:
+            if self._is_readable():  # torch starts its threads for this, which costs more than the work
+                self._index = torch.from_numpy(np.repeat(np.arange(self.num_graphs), np.diff(self.ptr.numpy())))
+            else:
+                self._index = torch.repeat_interleave(self.sizes, output_size=self.num_nodes)
+        return self._index
 
     def to(self, device: torch.device, non_blocking: bool = False) -> Segments:
-        return Segments(self.ptr.to(device, non_blocking=non_blocking), self.num_nodes, check=False)
+        ptr = self.ptr.to(device, non_blocking=non_blocking)
+        return Segments(ptr, self.num_nodes, check=False, equal_sizes=self.equal_sizes)
+
+    def _is_readable(self) -> bool:
+        return self.ptr.is_cpu and not is_traced()
+
+
+def _covers(ptr: Tensor, num_nodes: int) -> bool:
+    whole = ptr.dtype.is_signed and not ptr.is_floating_point() and ptr.ndim == 1 and len(ptr) > 0
+    return whole and bool(ptr[0] == 0 and ptr[-1] == num_nodes and (ptr.diff() >= 0).all())
+
+
+def _all_equal(sizes: np.ndarray) -> bool:
+    return bool((sizes == sizes[:1]).all())
 
 
 Membership = Tensor | Segments | None
 """A batch vector, prepared segments, or None for a single graph."""
+
+
+def segments_of(x: Tensor, ptr: Tensor, equal_sizes: bool) -> Segments:
+    """The segments of x again, inside a registered operator, which takes only tensors and plain values."""
+    return Segments(ptr, x.shape[0], check=False, equal_sizes=equal_sizes)
 
 
 def graph_index(x: Tensor, batch: Membership) -> tuple[Tensor, int]:
@@ -68,8 +100,8 @@ def graph_index(x: Tensor, batch: Membership) -> tuple[Tensor, int]:
 
 
 def graph_sum(x: Tensor, index: Tensor, num_graphs: int) -> Tensor:
-    """[nodes, H] to [graphs, H]."""
-    return x.new_zeros(num_graphs, x.shape[1]).scatter_add(0, index[:, None].expand_as(x), x)
+    """[nodes, ...] to [graphs, ...]."""
+    return add_rows(x.new_zeros(num_graphs, *x.shape[1:]), index, x)
 
 
 def per_graph(function: Callable[[Tensor, Segments], Tensor], x: Tensor, batch: Membership) -> Tensor:
@@ -94,7 +126,7 @@ def per_graph(function: Callable[[Tensor, Segments], Tensor], x: Tensor, batch: 
         return function(x, batch)
     if batch.shape != x.shape[:1] or batch.is_floating_point():
         raise ValueError(f"batch must hold one integer for each of the {len(x)} nodes")
-    if bool((batch[1:] >= batch[:-1]).all()):
+    if not torch.compiler.is_compiling() and bool((batch[1:] >= batch[:-1]).all()):
         return function(x, Segments.from_sorted(batch))
     ordered, order = batch.sort(stable=True)
     return function(x[order], Segments.from_sorted(ordered))[order.argsort()]

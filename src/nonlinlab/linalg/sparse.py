@@ -1,14 +1,16 @@
 """A square sparse matrix that multiplies node features."""
 
-from functools import cached_property
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
-from nonlinlab.linalg import cpu
+from nonlinlab.linalg.dispatch import BACKENDS, Operator, choose_backend
+from nonlinlab.linalg.tracing import is_traced
+from nonlinlab.linalg.vmap_rules import as_more_columns, one_by_one
+
+Compressed = tuple[Tensor, Tensor, Tensor]
+"""Where each row starts and the last ends; the entries' columns; their values in float64."""
 
 
 class SparseMatrix:
@@ -20,41 +22,79 @@ class SparseMatrix:
 
     def __init__(self, rows: Tensor, columns: Tensor, values: Tensor, size: int) -> None:
         self.rows, self.columns, self.values, self.size = rows, columns, values, size
+        # The compiler cannot trace `functools.cached_property`.
+        self._transposed: SparseMatrix | None = None
+        self._compressed: Compressed | None = None
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        if len(x) != self.size:
+        return self.multiply(x)
+
+    def multiply(self, x: Tensor) -> Tensor:
+        """`self @ x`. `torch.compile` can trace this spelling, but `@` only between tensors."""
+        if x.shape[0] != self.size:
             raise ValueError(f"the graph has {self.size} nodes, but x has {len(x)} rows")
         if x.element_size() < 4:
-            return (self @ x.float()).to(x.dtype)
-        if x.is_cpu and not self.values.requires_grad:
-            return _CompressedProduct.apply(x, self)
-        return self.portable_product(x)
+            return self.multiply(x.float()).to(x.dtype)
+        if self.values.requires_grad:  # the operator takes the values as constants
+            plain = BACKENDS["torch"]
+            return plain.sparse_product(x, *plain.compress_rows(self.rows, self.columns, self.values, self.size))
+        # Under vmap, a tensor does not tell whether it needs a gradient.
+        needs_gradient = torch.is_grad_enabled() and (x.requires_grad or is_traced())
+        transposed = self.transposed.compressed if needs_gradient else (None, None, None)
+        return _PRODUCT(x, *self.compressed, *transposed, choose_backend(x))
 
-    def portable_product(self, x: Tensor) -> Tensor:
-        order, starts = self._row_order
-        columns, weights = self.columns[order], self.values[order].double()
-        return embedding_bag(columns, x.double(), starts, mode="sum", per_sample_weights=weights).to(x.dtype)
-
-    @cached_property
+    @property
     def transposed(self) -> "SparseMatrix":
-        return SparseMatrix(self.columns, self.rows, self.values, self.size)
+        if self._transposed is None:
+            self._transposed = SparseMatrix(self.columns, self.rows, self.values, self.size)
+        return self._transposed
 
-    @cached_property
-    def compressed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return cpu.compress(self.rows, self.columns, self.values, self.size)
-
-    @cached_property
-    def _row_order(self) -> tuple[Tensor, Tensor]:
-        rows, order = self.rows.sort(stable=True)
-        return order, torch.searchsorted(rows, torch.arange(self.size, device=rows.device))
+    @property
+    def compressed(self) -> Compressed:
+        if self._compressed is None:
+            self._compressed = _COMPRESS(self.rows, self.columns, self.values, self.size, choose_backend(self.rows))
+        return self._compressed
 
 
-class _CompressedProduct(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, matrix: SparseMatrix) -> Tensor:
-        ctx.matrix = matrix
-        return cpu.sparse_product(*matrix.compressed, x)
+def _compress(rows: Tensor, columns: Tensor, values: Tensor, size: int, backend: str) -> Compressed:
+    return BACKENDS[backend].compress_rows(rows, columns, values, size)
 
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return ctx.matrix.transposed @ grad, None
+
+def _fake_compress(rows: Tensor, columns: Tensor, values: Tensor, size: int, backend: str) -> Compressed:
+    starts = rows.new_empty(size + 1, dtype=torch.long)
+    return starts, starts.new_empty(rows.shape), starts.new_empty(rows.shape, dtype=torch.float64)
+
+
+def _product(
+    x: Tensor,
+    starts: Tensor,
+    columns: Tensor,
+    values: Tensor,
+    transposed_starts: Tensor | None,
+    transposed_columns: Tensor | None,
+    transposed_values: Tensor | None,
+    backend: str,
+) -> Tensor:
+    """The transpose is there for the gradient, so that all layers share one."""
+    return BACKENDS[backend].sparse_product(x, starts, columns, values)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    _, *matrices, ctx.backend = inputs
+    ctx.save_for_backward(*matrices)
+
+
+def _gradient(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    matrices = ctx.saved_tensors
+    return _PRODUCT(grad, *matrices[3:], *matrices[:3], ctx.backend), *[None] * 7
+
+
+_COMPRESS = Operator("compress_rows", _compress, fake=_fake_compress, vmap=one_by_one)
+_PRODUCT = Operator(
+    "sparse_product",
+    _product,
+    fake=lambda x, *rest: x.new_empty(x.shape),
+    vmap=as_more_columns,
+    save=_save,
+    gradient=_gradient,
+)

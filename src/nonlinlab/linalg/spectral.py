@@ -1,10 +1,14 @@
 """U f(Σ) Qᵀ for each graph of a batch."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
-from nonlinlab.linalg import cpu, portable
-from nonlinlab.linalg.segments import Membership, Segments, per_graph
+from nonlinlab.linalg.dispatch import BACKENDS, Operator, choose_backend
+from nonlinlab.linalg.segments import Membership, Segments, per_graph, segments_of
+from nonlinlab.linalg.tracing import is_traced
+from nonlinlab.linalg.vmap_rules import as_more_graphs
 
 
 def spectral_map(
@@ -31,8 +35,50 @@ def spectral_map(
         shift = torch.full((), shift, dtype=torch.float64, device=x.device)
 
     def apply(m: Tensor, segments: Segments) -> Tensor:
-        backend = cpu if cpu.fits_cache(m, segments) else portable
-        y = gain * backend.resolvent(m, segments, shift)
+        y = gain * _resolvent(m, segments, shift)
         return y if slope is None else y + slope * m
 
     return per_graph(apply, x, batch)
+
+
+def _resolvent(m: Tensor, segments: Segments, shift: Tensor) -> Tensor:
+    """M (MᵀM/N + shift·I)⁻¹ for each graph."""
+    backend = choose_backend(m, segments)
+    if backend == "torch" and m.is_cpu and not is_traced():
+        # Stored runs used autograd's gradient here, and resume bit for bit only with its rounding.
+        return BACKENDS[backend].resolvent(m, segments, shift)[0]
+    return _RESOLVENT(segments.ptr, segments.equal_sizes, m, shift.reshape(()) if shift.ndim else shift, backend)[0]
+
+
+def _forward(ptr: Tensor, equal_sizes: bool, x: Tensor, shift: Tensor, backend: str) -> tuple[Tensor, Tensor]:
+    return BACKENDS[backend].resolvent(x, segments_of(x, ptr, equal_sizes), shift)
+
+
+def _fake_forward(ptr: Tensor, equal_sizes: bool, x: Tensor, shift: Tensor, backend: str) -> tuple[Tensor, Tensor]:
+    return x.new_empty(x.shape), BACKENDS[backend].empty_inverses(x, segments_of(x, ptr, equal_sizes))
+
+
+def _backward(
+    ptr: Tensor, equal_sizes: bool, grad: Tensor, x: Tensor, y: Tensor, inverses: Tensor, backend: str
+) -> tuple[Tensor, Tensor]:
+    """M̄ = Z − M (P + Pᵀ)/N, and tr P for each graph, where R is the inverse, Z = Ȳ R and P = YᵀZ."""
+    return BACKENDS[backend].resolvent_backward(grad, segments_of(grad, ptr, equal_sizes), x, y, inverses)
+
+
+def _fake_backward(ptr: Tensor, equal_sizes: bool, grad: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
+    return grad.new_empty(grad.shape), grad.new_empty(ptr.shape[0] - 1, dtype=torch.float64)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    ptr, ctx.equal_sizes, x, _, ctx.backend = inputs
+    ctx.save_for_backward(ptr, x, *output)
+
+
+def _gradient(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    ptr, *saved = ctx.saved_tensors
+    by_x, traces = _BACKWARD(ptr, ctx.equal_sizes, grad, *saved, ctx.backend)
+    return None, None, by_x, -traces.sum(), None
+
+
+_RESOLVENT = Operator("resolvent", _forward, fake=_fake_forward, vmap=as_more_graphs, save=_save, gradient=_gradient)
+_BACKWARD = Operator("resolvent_backward", _backward, fake=_fake_backward, vmap=as_more_graphs)

@@ -1,31 +1,16 @@
-"""The operators as Numba kernels: one graph to a thread, vector instructions along its rows, in float64."""
+"""The "numba" backend: one graph to a thread, vector instructions along its rows, in float64."""
 
-from torch import Tensor
-
-from nonlinlab.linalg.cpu.diagonalization import diagonalize_backward, diagonalize_forward
-from nonlinlab.linalg.cpu.resolvents import resolvent
-from nonlinlab.linalg.cpu.sparse import compress, sparse_product
-from nonlinlab.linalg.segments import Segments
+from nonlinlab.linalg.cpu.diagonalization import diagonalize, diagonalize_backward, empty_factors
+from nonlinlab.linalg.cpu.resolvents import empty_inverses, resolvent, resolvent_backward
+from nonlinlab.linalg.cpu.sparse import compress_rows, sparse_product
 
 __all__ = [
-    "compress",
+    "compress_rows",
+    "diagonalize",
     "diagonalize_backward",
-    "diagonalize_forward",
-    "fits_cache",
-    "is_fastest_for",
+    "empty_factors",
+    "empty_inverses",
     "resolvent",
+    "resolvent_backward",
     "sparse_product",
 ]
-
-# Past this order a matrix leaves the cache, and LAPACK's blocked algorithms win.
-LARGEST_ORDER = 160
-# One graph gets one thread here, so past this many entries threaded BLAS wins.
-LARGEST_SINGLE_GRAPH = 1_000_000
-
-
-def fits_cache(x: Tensor, segments: Segments) -> bool:
-    return x.is_cpu and min(x.shape[1], len(x) // segments.num_graphs) <= LARGEST_ORDER
-
-
-def is_fastest_for(x: Tensor, segments: Segments) -> bool:
-    return fits_cache(x, segments) and (segments.num_graphs > 1 or x.numel() <= LARGEST_SINGLE_GRAPH)

@@ -14,7 +14,8 @@ from torch import Tensor
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 # Helpers allocate nothing, so they can skip reference counting, which costs as much as a small product.
 helper = register_jitable(_nrt=False, **_OPTIONS)
-_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
+_FOLDER = Path(__file__).parent
+_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in [*sorted(_FOLDER.glob("*.py")), _FOLDER / "../rules.py"]))
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -24,4 +25,4 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().contiguous().numpy()
+    return tensor.contiguous().numpy(force=True)

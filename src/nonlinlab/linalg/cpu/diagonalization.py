@@ -19,15 +19,18 @@ from nonlinlab.linalg.cpu.threads import run, share, thread_count
 from nonlinlab.linalg.segments import Segments
 
 
-def diagonalize_forward(x: Tensor, segments: Segments) -> tuple[Tensor, ...]:
+def diagonalize(x: Tensor, segments: Segments) -> tuple[Tensor, ...]:
     """UΣ, then what the gradient needs: the right singular vectors, scaled eigenvalues and scales."""
-    y, basis = x.new_empty(x.shape), x.new_empty(x.shape)
-    values = torch.zeros(len(x), dtype=torch.float64)
-    scales = torch.empty(segments.num_graphs, dtype=torch.float64)
-    arrays = map(array, (segments.ptr, x, y, basis, values, scales))
-    tolerance = rules.RANK_TOLERANCE[x.element_size()]
-    run(_forward, _threads(x, segments), *arrays, rules.tie_break_weights(x.shape[1]), tolerance)
-    return y, basis, values, scales
+    y, rows = x.new_empty(x.shape), array(x)
+    factors = np.zeros(rows.shape, rows.dtype), np.zeros(len(rows)), np.zeros(segments.num_graphs)
+    choices = rules.tie_break_weights(x.shape[1]), rules.RANK_TOLERANCE[x.element_size()]
+    run(_forward, _threads(x, segments), array(segments.ptr), rows, array(y), *factors, *choices)
+    return y, *map(torch.from_numpy, factors)
+
+
+def empty_factors(x: Tensor, segments: Segments) -> tuple[Tensor, ...]:
+    sizes = x.shape[0], segments.num_graphs
+    return x.new_empty(x.shape), *(x.new_empty(size, dtype=torch.float64) for size in sizes)
 
 
 def diagonalize_backward(grad: Tensor, segments: Segments, damping: float, *saved: Tensor) -> Tensor:

@@ -3,12 +3,9 @@
 It equals (MMᵀ/N + cI)⁻¹ M, so each graph inverts the smaller matrix, R, and keeps it in its first rows.
 """
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from nonlinlab.linalg import rules
 from nonlinlab.linalg.cpu.compilation import array, helper, kernel
@@ -18,29 +15,25 @@ from nonlinlab.linalg.cpu.threads import run, share, thread_count
 from nonlinlab.linalg.segments import Segments
 
 
-def resolvent(x: Tensor, segments: Segments, shift: Tensor) -> Tensor:
-    return _Resolvent.apply(x, segments, shift)
+def resolvent(x: Tensor, segments: Segments, shift: Tensor) -> tuple[Tensor, Tensor]:
+    """The product, and the inverses that the gradient needs."""
+    y, inverses = x.new_empty(x.shape), np.zeros(x.shape)
+    run(_forward, _threads(x, segments), *map(array, (segments.ptr, x, y)), inverses, shift.item())
+    return y, torch.from_numpy(inverses)
 
 
-class _Resolvent(torch.autograd.Function):
-    """With Z = Ȳ R and P = YᵀZ, the gradients are M̄ = Z − M (P + Pᵀ)/N and c̄ = −tr P."""
+def empty_inverses(x: Tensor, segments: Segments) -> Tensor:
+    return x.new_empty(x.shape, dtype=torch.float64)
 
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, segments: Segments, shift: Tensor) -> Tensor:
-        y, inverses = x.new_empty(x.shape), x.new_empty(x.shape, dtype=torch.float64)
-        ctx.threads = thread_count(x.numel() * x.shape[1]) if segments.num_graphs > 1 else 1
-        run(_forward, ctx.threads, *map(array, (segments.ptr, x, y, inverses)), shift.item())
-        ctx.save_for_backward(segments.ptr, x, y, inverses)
-        ctx.shift_shape = shift.shape
-        return y
 
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor]:
-        ptr, *saved = ctx.saved_tensors
-        out, traces = grad.new_empty(grad.shape), torch.zeros(len(ptr) - 1, dtype=torch.float64)
-        run(_backward, ctx.threads, *map(array, (ptr, grad, *saved, out, traces)))
-        return out, None, -traces.sum().view(ctx.shift_shape)
+def resolvent_backward(grad: Tensor, segments: Segments, *saved: Tensor) -> tuple[Tensor, Tensor]:
+    out, traces = grad.new_empty(grad.shape), torch.zeros(segments.num_graphs, dtype=torch.float64)
+    run(_backward, _threads(grad, segments), *map(array, (segments.ptr, grad, *saved, out, traces)))
+    return out, traces
+
+
+def _threads(x: Tensor, segments: Segments) -> int:
+    return thread_count(x.numel() * x.shape[1]) if segments.num_graphs > 1 else 1
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Sparse times dense on the CPU, summed in float64."""
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from nonlinlab.linalg.cpu.compilation import array, kernel
@@ -8,18 +9,17 @@ from nonlinlab.linalg.cpu.simd import LANES, load, peek, splat, store
 from nonlinlab.linalg.cpu.threads import run, thread_count
 
 
-def compress(rows: Tensor, columns: Tensor, values: Tensor, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Coordinates to compressed rows: where each row starts, its columns and its values."""
-    compressed = np.zeros(size + 2, np.int64), np.empty(len(rows), np.int64), np.empty(len(rows))
-    if not _compress(array(rows.long()), array(columns.long()), array(values.double()), *compressed):
+def compress_rows(rows: Tensor, columns: Tensor, values: Tensor, size: int) -> tuple[Tensor, ...]:
+    starts, entries = np.zeros(size + 2, np.int64), (np.empty(rows.shape, np.int64), np.empty(rows.shape))
+    if not _compress(array(rows.long()), array(columns.long()), array(values.double()), starts, *entries):
         raise IndexError(f"edge_index names a node outside 0 to {size - 1}")
-    return compressed
+    return tuple(map(torch.from_numpy, (starts[:-1], *entries)))
 
 
-def sparse_product(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, x: Tensor) -> Tensor:
+def sparse_product(x: Tensor, starts: Tensor, columns: Tensor, values: Tensor) -> Tensor:
     out = x.new_empty(x.shape)
-    threads = thread_count(len(columns) * x.shape[1] // 2)
-    run(_product, threads, starts, columns, values, array(x), array(out))
+    threads = thread_count(columns.numel() * x.shape[1] // 2)
+    run(_product, threads, *map(array, (starts, columns, values, x, out)))
     return out
 
 

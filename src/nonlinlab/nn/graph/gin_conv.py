@@ -20,4 +20,4 @@ class GINConv(GraphLayer):
 
     def transform(self, x: Tensor, a: SparseMatrix, batch: Membership) -> Tensor:
         z = nn.functional.linear(x, self.first.weight)
-        return self.rest(torch.addcmul(a @ z + self.first.bias, z, 1 + self.epsilon))
+        return self.rest(torch.addcmul(a.multiply(z) + self.first.bias, z, 1 + self.epsilon))

@@ -4,7 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from nonlinlab.linalg import SparseMatrix
+from nonlinlab.linalg.indexing import add_rows, take_rows
 from nonlinlab.linalg.segments import Membership
+from nonlinlab.linalg.tracing import is_traced
 from nonlinlab.nn.options import one_of, require_counts
 
 ADJACENCIES = ("raw", "normalised", "normalized")
@@ -18,8 +20,8 @@ def adjacency_matrix(edge_index: Tensor, edge_weight: Tensor | None, num_nodes: 
     weights = torch.ones_like(sources, dtype=torch.float64) if edge_weight is None else edge_weight.double()
     if kind == "raw":
         return SparseMatrix(targets, sources, weights, num_nodes)
-    inverse_root = weights.new_ones(num_nodes).scatter_add(0, targets, weights.abs()).rsqrt()
-    weights = weights * inverse_root.gather(0, targets) * inverse_root.gather(0, sources)
+    inverse_root = add_rows(weights.new_ones(num_nodes), targets, weights.abs()).rsqrt()
+    weights = weights * take_rows(inverse_root, targets) * take_rows(inverse_root, sources)
     nodes = torch.arange(num_nodes, device=edge_index.device)
     return SparseMatrix(
         torch.cat([targets, nodes]), torch.cat([sources, nodes]), torch.cat([weights, inverse_root.square()]), num_nodes
@@ -35,7 +37,8 @@ def batch_and_weights(
     if third.is_floating_point() and edge_weight is None:
         return None, third
     fits = third.shape == x.shape[:1] and not third.is_floating_point()
-    if fits and isinstance(edge_index, Tensor) and edge_index.shape[1] == len(x):  # whole-number weights would fit too
+    # Whole-number weights would fit too. Only their values tell, which the compiler cannot read.
+    if fits and isinstance(edge_index, Tensor) and not is_traced() and edge_index.shape[1] == len(x):
         fits = torch.equal(*third[edge_index])
     if not fits:
         raise ValueError(f"batch must name the graph of each of the {len(x)} nodes; give weights as edge_weight=")
@@ -71,7 +74,7 @@ class GraphLayer(nn.Module):
 def propagate(a: SparseMatrix, x: Tensor, *linears: nn.Linear) -> list[Tensor]:
     """A X Wᵀ + b for each linear map, multiplying by A on the narrower side."""
     if x.shape[1] <= 2 * sum(linear.out_features for linear in linears):
-        gathered = a @ x
+        gathered = a.multiply(x)
         return [nn.functional.linear(gathered, linear.weight, linear.bias) for linear in linears]
-    products = [a @ nn.functional.linear(x, linear.weight) for linear in linears]
+    products = [a.multiply(nn.functional.linear(x, linear.weight)) for linear in linears]
     return [z if linear.bias is None else z + linear.bias for z, linear in zip(products, linears, strict=True)]

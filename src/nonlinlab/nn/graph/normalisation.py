@@ -7,7 +7,9 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from nonlinlab.linalg.indexing import take_rows
 from nonlinlab.linalg.segments import Membership, graph_index, graph_sum
+from nonlinlab.linalg.tracing import is_traced
 
 NORMALISATIONS = ("row", "graph", "none")
 
@@ -16,7 +18,21 @@ def normalise(x: Tensor, batch: Membership, over: str, eps: float) -> Tensor:
     """x / (‖x‖ + eps), with the norm of each row or the Frobenius norm of each graph."""
     if over == "none":
         return x
-    return _Normalise.apply(x, graph_index(x, batch) if over == "graph" else None, eps)
+    graphs = graph_index(x, batch) if over == "graph" else None
+    # The compiler fuses autograd's passes by itself, and torch.func refuses a Function of this quick kind.
+    return x / (_sizes(x, graphs) + eps) if is_traced() else _Normalise.apply(x, graphs, eps)
+
+
+def _sizes(x: Tensor, graphs: tuple[Tensor, int] | None) -> Tensor:
+    size = torch.linalg.vector_norm(x, dim=1, keepdim=True)
+    if graphs is None:
+        return _without_zeros(size)
+    return _without_zeros(_over_graph(size.double().square(), graphs)).sqrt().to(x.dtype)
+
+
+def _without_zeros(size: Tensor) -> Tensor:
+    # An isolated node's row starts at exactly zero, where the gradient would be 1 / eps. It gets none.
+    return size.masked_fill(size.logical_not(), torch.inf)
 
 
 class _Normalise(torch.autograd.Function):
@@ -24,29 +40,26 @@ class _Normalise(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, graphs: tuple[Tensor, int] | None, eps: float) -> Tensor:
-        size = torch.linalg.vector_norm(x, dim=1, keepdim=True)
-        if graphs is not None:
-            size = _over_graph(size.double().square(), graphs).sqrt().to(x.dtype)
-        # An isolated node's row starts at exactly zero, where the gradient would be 1 / eps. It gets none.
-        size.masked_fill_(size == 0, torch.inf)
-        y = x / (size + eps)
-        ctx.save_for_backward(y, size)
-        ctx.graphs, ctx.eps = graphs, eps
+        size = _sizes(x, graphs)
+        divisor = size + eps
+        y = x / divisor
+        ctx.save_for_backward(y, size, divisor)
+        ctx.graphs = graphs
         return y
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        y, size = ctx.saved_tensors
+        y, size, divisor = ctx.saved_tensors
         along = (grad * y).sum(1, keepdim=True)
         if ctx.graphs is not None:
             along = _over_graph(along, ctx.graphs)
-        return (grad / (size + ctx.eps)).addcmul_(y, along / size, value=-1), None, None
+        return (grad / divisor).addcmul_(y, along / size, value=-1), None, None
 
 
 def _over_graph(column: Tensor, graphs: tuple[Tensor, int]) -> Tensor:
     """For each node, the sum over its graph."""
-    return graph_sum(column, *graphs)[graphs[0]]
+    return take_rows(graph_sum(column, *graphs), graphs[0])
 
 
 class BatchNorm(nn.BatchNorm1d):

@@ -50,6 +50,8 @@ def test_the_page_draws_in_a_browser_with_no_network_and_names_stay_text(runs):
         assert HOSTILE in page.locator(".legendtext").all_text_contents()
         assert page.locator("img, svg a").count() == 0
         first = page.locator(".chart").first
+        tools = [button.get_attribute("data-title") for button in first.locator(".modebar-btn").all()]
+        assert "Zoom" in tools and not any("share" in tool.lower() or "cloud" in tool.lower() for tool in tools)
         first.locator(".legendtoggle").first.click()
         page.wait_for_function(
             "() => document.querySelector('.chart').data.some(trace => trace.visible === 'legendonly')"

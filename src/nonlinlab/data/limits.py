@@ -1,14 +1,18 @@
 """Sizes past which input is refused before it is loaded."""
 
-import psutil
+import torch
 
-from nonlinlab.errors import UserError
+from nonlinlab.files.memory import require_host_memory, require_within
 
 MOST_CATEGORIES = 1000
 MOST_ATOMS = 200
 
 
-def require_memory(size: float, what: str) -> None:
-    available = psutil.virtual_memory().available
-    if size > available:
-        raise UserError(f"{what} would need about {size / 1e9:,.1f} GB of memory; {available / 1e9:.1f} GB is free.")
+def require_memory(size: float, what: str, device: torch.device | None = None) -> None:
+    """`size` is in bytes, on the host unless `device` is a GPU."""
+    if device is None or device.type != "cuda":
+        require_host_memory(size, what)
+        return
+    # The driver counts as taken what torch's allocator holds in reserve.
+    reserve = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    require_within(size, what, torch.cuda.mem_get_info(device)[0] + reserve, f" on {device}")

@@ -6,8 +6,8 @@ from typing import Any
 from nonlinlab.data.datasets.graphs import Graphs
 from nonlinlab.data.readers import graph_arrays, graph_tables, pyg, tu
 from nonlinlab.data.readers.options import Options
-from nonlinlab.data.tables.texts import Folder
 from nonlinlab.errors import UserError, listed
+from nonlinlab.files.texts import Folder
 
 
 def read_graphs(path: str | None = None, dataset: Any = None, *, per_node: bool = False, **choices: Any) -> Graphs:

@@ -13,8 +13,8 @@ from nonlinlab.data.readers.marks import claim_marks, read_split
 from nonlinlab.data.readers.options import Options
 from nonlinlab.data.tables.columns import Column
 from nonlinlab.data.tables.table import SUFFIXES, Table
-from nonlinlab.data.tables.texts import Folder
 from nonlinlab.errors import UserError, listed
+from nonlinlab.files.texts import Folder
 
 _GRAPH = ("graph_id", "graph", "graphid")
 _NODE = ("node_id", "node", "nodeid", "id")

@@ -17,8 +17,8 @@ from nonlinlab.data.readers.arrays import Arrays, open_npz
 from nonlinlab.data.readers.marks import from_parts, read_split
 from nonlinlab.data.readers.options import Options
 from nonlinlab.data.tables.columns import decoded
-from nonlinlab.data.tables.texts import read_text
 from nonlinlab.errors import UserError, listed
+from nonlinlab.files.texts import read_text
 
 _FORCES = ("REF_forces", "F", "forces", "force")  # beside REF_forces, MACE and ASE keep a model's own in forces
 CELL_NAMES = ("pbc", "cell", "cells", "lattice")

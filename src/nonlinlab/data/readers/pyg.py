@@ -12,8 +12,8 @@ from nonlinlab.data.readers import node_features
 from nonlinlab.data.readers.arrays import Arrays
 from nonlinlab.data.readers.marks import read_split
 from nonlinlab.data.readers.options import Options
-from nonlinlab.data.tables.texts import Folder
 from nonlinlab.errors import UserError
+from nonlinlab.files.texts import Folder
 
 _PICKLES = ("x", "tx", "allx", "y", "ty", "ally", "graph")
 

@@ -1,6 +1,5 @@
 """A split, or several folds, in a file of its own."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,8 @@ from nonlinlab.data.readers.marks import from_parts, lists_ids, part_named, read
 from nonlinlab.data.readers.options import Options
 from nonlinlab.data.tables.columns import Column
 from nonlinlab.data.tables.table import Table
-from nonlinlab.data.tables.texts import plain_name, read_text
 from nonlinlab.errors import UserError, listed
+from nonlinlab.files.folds import holds_folds, read_folds
 
 _ID = ("id", "graph_id", "node_id")
 
@@ -22,8 +21,7 @@ def read_split_file(path: Path, data: Dataset, split_codes: list[str]) -> tuple[
     """Its folds, and whatever else it holds."""
     if not path.is_file():
         raise UserError(f"data.split must be auto, random, ordered or a file, and {path} is no file.")
-    is_json = plain_name(path).endswith(".json")
-    splits, unused = _from_json(path, len(data)) if is_json else _from_table(path, data, split_codes)
+    splits, unused = _from_json(path, len(data)) if holds_folds(path) else _from_table(path, data, split_codes)
     for split in splits:
         require_disjoint(split, data.ids, f"{path} puts sample")
     return [Split(*map(np.unique, split)) for split in splits], unused
@@ -43,7 +41,7 @@ def _from_table(path: Path, data: Dataset, split_codes: list[str]) -> tuple[list
 
 
 def _from_json(path: Path, count: int) -> tuple[list[Split], list[str]]:
-    """One object, or a list with one for each fold; the layout of Errica et al.'s folds is understood."""
+    """The layout of Errica et al.'s folds is understood."""
     unused: dict[str, None] = {}
 
     def fold(entry: dict[str, Any]) -> Split:
@@ -72,7 +70,6 @@ def _from_json(path: Path, count: int) -> tuple[list[Split], list[str]]:
         return from_parts(parts, count)
 
     try:
-        content = json.loads(read_text(path))
-        return [fold(entry) for entry in (content if isinstance(content, list) and content else [content])], [*unused]
+        return [fold(entry) for entry in read_folds(path)], [*unused]
     except (ValueError, TypeError, AttributeError, LookupError) as error:
         raise UserError(f"{path} must hold lists of 0-based indices named train, val and test: {error}.") from None

@@ -11,8 +11,9 @@ from nonlinlab.data.datasets.targets import Labels
 from nonlinlab.data.readers import node_features
 from nonlinlab.data.readers.options import Options
 from nonlinlab.data.tables.columns import Column
-from nonlinlab.data.tables.texts import Folder, read_text
+from nonlinlab.data.tables.layout import find_layout, is_blank
 from nonlinlab.errors import UserError
+from nonlinlab.files.texts import Folder, read_text
 
 _OPTIONAL = ("graph_labels", "graph_attributes", "node_labels", "node_attributes", "edge_labels", "edge_attributes")
 
@@ -93,7 +94,7 @@ def _columns(path: Path, name: str) -> list[Column]:
             raise UserError(f"{path} is empty.")
         return []
     first = text.lstrip().split("\n", 1)[0].strip()
-    separator = next((mark for mark in ";\t," if mark in first), r"\s+")
+    _, separator = find_layout([first], None)
     try:
         frame = pd.read_csv(
             io.StringIO(text.lstrip()),
@@ -108,7 +109,7 @@ def _columns(path: Path, name: str) -> list[Column]:
     frame.index += 1 + text[: len(text) - len(text.lstrip())].count("\n")
     lines = np.array(text.split("\n"), dtype=object) if frame.isna().to_numpy().any() else None
     if lines is not None:  # an empty row is skipped, but a row that says NaN is not
-        frame = frame[[bool(line.strip(" \t,;")) for line in lines[frame.index - 1]]]
+        frame = frame[[not is_blank(line) for line in lines[frame.index - 1]]]
         if first.endswith(separator) and frame.iloc[:, -1].isna().all():
             frame = frame.iloc[:, :-1]
     names = [name] if frame.shape[1] == 1 else [f"{name}_{i}" for i in frame.columns]

@@ -5,7 +5,6 @@ import io
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import median_high
 
 import pandas as pd
 import pyarrow
@@ -15,11 +14,11 @@ from nonlinlab.data.limits import require_memory
 from nonlinlab.data.readers.options import Options, column_key
 from nonlinlab.data.tables.columns import Column
 from nonlinlab.data.tables.fields import Fields
-from nonlinlab.data.tables.texts import read_text
+from nonlinlab.data.tables.layout import find_layout, is_blank
 from nonlinlab.errors import UserError
+from nonlinlab.files.texts import read_text
 
 SUFFIXES = (".csv", ".tsv", ".parquet")
-_SEPARATORS = ",;\t|"
 _DECIMAL_COMMA = r"\s*[-+−]?\d+,\d+([eE][-+]?\d+)?\s*"
 _LINES_SEARCHED_FOR_HEADER = 50
 
@@ -73,7 +72,9 @@ def _parquet(path: Path) -> pd.DataFrame:
 
 def _csv(path: Path, landmarks: set[str]) -> pd.DataFrame:
     lines = read_text(path).split("\n", _LINES_SEARCHED_FOR_HEADER)
-    above, separator = _header(lines[:_LINES_SEARCHED_FOR_HEADER], landmarks, path)
+    above, separator = find_layout(lines[:_LINES_SEARCHED_FOR_HEADER], landmarks)
+    if above is None:
+        raise UserError(f"{path} is empty.")
     frame = pd.read_csv(
         io.StringIO("\n".join(lines[above:])),
         sep=separator,
@@ -97,28 +98,6 @@ def _csv(path: Path, landmarks: set[str]) -> pd.DataFrame:
             for _, cells in frame.items()
         ),
         "row_names": not named[0] and bool(filled[0].any()),
-        "title": sum(bool(line.strip(_SEPARATORS + " ")) for line in lines[:above]),
+        "title": sum(not is_blank(line) for line in lines[:above]),
     }
     return frame
-
-
-def _header(lines: list[str], landmarks: set[str], path: Path) -> tuple[int, str]:
-    """The header's place among the lines, and its separator.
-
-    It is the first line with the most landmarks and the most cells. A title has fewer of one or the other, and a line
-    under two others as wide as itself is data, whatever words it holds.
-    """
-    candidates = []
-    for separator in _SEPARATORS:
-        rows = [[column_key(cell) for cell in line.split(separator)] for line in lines]
-        widths = [max((place + 1 for place, key in enumerate(row) if key), default=0) for row in rows]
-        usual = median_high([width for width in widths if width] or [0])
-        for number, (row, width) in enumerate(zip(rows, widths, strict=True)):
-            known = len(landmarks.intersection(row))
-            is_data = number > 1 and min(widths[number - 2 : number]) >= width and known < 2
-            if width and not is_data:
-                candidates.append((known, width if known else min(width, usual), -number, separator))
-    if not candidates:
-        raise UserError(f"{path} is empty.")
-    *_, above, separator = max(candidates, key=lambda candidate: candidate[:-1])
-    return -above, separator

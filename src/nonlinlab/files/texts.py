@@ -5,11 +5,8 @@ import re
 import zlib
 from pathlib import Path
 
-from bs4.dammit import UnicodeDammit
-from fsspec.implementations.local import LocalFileSystem
-
-from nonlinlab.data.limits import require_memory
 from nonlinlab.errors import UserError
+from nonlinlab.files.memory import require_host_memory
 
 _COMPRESSED = (".gz", ".bz2", ".xz")
 _MEMORY_FOR_A_BYTE = 12
@@ -41,13 +38,17 @@ class Folder:
 
 
 def read_text(path: Path) -> str:
-    require_memory(_MEMORY_FOR_A_BYTE * path.stat().st_size, f"Reading {path}")
+    # These take a tenth of a second, which a study with no file of folds need not wait.
+    from bs4.dammit import UnicodeDammit
+    from fsspec.implementations.local import LocalFileSystem
+
+    require_host_memory(_MEMORY_FOR_A_BYTE * path.stat().st_size, f"Reading {path}")
     content = bytearray()
     try:
         with LocalFileSystem().open(str(path.absolute()), compression="infer") as file:
             while block := file.read(_BLOCK):  # a compressed file's size is known only as it unpacks
                 content += block
-                require_memory(_MEMORY_FOR_A_BYTE * len(content), f"Reading {path}")
+                require_host_memory(_MEMORY_FOR_A_BYTE * len(content), f"Reading {path}")
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise UserError(f"{path} cannot be read: {error}") from None
     text = UnicodeDammit(bytes(content) or b"\n", user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""

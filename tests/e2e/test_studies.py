@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 
 import optuna
@@ -8,9 +9,13 @@ from helpers import FEW, finish, molecule_tables, start, wait_until, write_table
 from plugins import sabotage
 
 from nonlinlab.cli import main
+from nonlinlab.config import Composer
 from nonlinlab.errors import UserError
 from nonlinlab.runs import RunFolder
+from nonlinlab.runs.folder import read_record, write_record
 from nonlinlab.studies.same_data import SameData
+from nonlinlab.studies.sweep import Sweep
+from nonlinlab.studies.sweep_plan import plan_sweep
 
 SHORT = ["logger=none", "trainer.max_epochs=3", "trainer.accelerator=cpu"]
 
@@ -92,6 +97,50 @@ def test_a_killed_study_goes_on_without_repeating_or_losing_a_trial(tmp_path, co
     finish(start(command.split()[0], f"resume={tmp_path}", "workers=1"))
     assert len(done) < len(ended(tmp_path)) == len(folders(tmp_path / "runs")) == 12
     assert all(path.stat().st_mtime_ns == stamp for path, stamp in done.items())
+
+
+def results(study):
+    return pd.read_csv(study / "results.csv").filter(regex="^(model|seed|status|val/|test/)")
+
+
+def test_submitits_jobs_give_the_pools_comparison_though_the_command_is_killed(tmp_path):
+    pool, jobs = tmp_path / "pool", tmp_path / "jobs"
+    words = ["compare", "models=[gcn,linear]", "seeds=6", "workers=1", *SHORT, *FEW]
+    process = start(*words, "hydra/launcher=submitit_local", f"output_dir={jobs}")
+    with process:  # its job goes on, and holds its output open
+        wait_until(lambda: ended(jobs), process)
+        process.kill()
+    assert main(["compare", f"resume={jobs}", "workers=1"]) == main([*words, f"output_dir={pool}"]) == 0
+    assert len(list(jobs.glob(".submitit/*/*_submitted.pkl"))) == 2
+    pd.testing.assert_frame_equal(results(jobs), results(pool), check_exact=True)
+
+
+def test_a_search_goes_on_under_submitit_as_it_does_in_the_pool(tmp_path):
+    pool, jobs = tmp_path / "pool", tmp_path / "jobs"
+    words = [
+        "sweep=gcn",
+        "trials=5",
+        "confirm_seeds=1",
+        "workers=1",
+        "space={optimizer.lr:{low:1e-4,high:0.01,log:true}}",
+    ]
+    assert main(["sweep", *words, *SHORT, *FEW, f"output_dir={pool}"]) == 0
+    hopeless = {"space": {"optimizer.lr": {"low": 5.0, "high": 9.0, "log": True}}}
+    write_record(pool / "study.json", read_record(pool / "study.json") | hopeless)
+    shutil.copytree(pool, jobs)
+    for study, launcher in ((pool, "basic"), (jobs, "submitit_local")):
+        assert main(["sweep", f"resume={study}", "trials=6", "workers=1", f"hydra/launcher={launcher}"]) == 0
+    assert (jobs / "trials.csv").read_text() == (pool / "trials.csv").read_text()
+    assert pd.read_csv(jobs / "trials.csv")["status"].iloc[-1] == "pruned" and (jobs / ".submitit").exists()
+
+
+def test_a_shared_study_takes_up_its_own_running_trials_wherever_its_folder_is(tmp_path):
+    storage = f"sqlite:///{tmp_path / 'shared.db'}"
+    plan = plan_sweep(Composer(), ["sweep=gcn", *FEW], {"trials": 2})
+    for name in ("mine", "theirs"):
+        next(Sweep(plan, tmp_path / name, Composer(), storage).trials())
+    moved = (tmp_path / "mine").rename(tmp_path / "moved")
+    assert [trial.path.name for trial in Sweep(plan, moved, Composer(), storage).trials()] == ["trial0"]
 
 
 def test_two_machines_share_a_search_that_prunes_and_ends_with_a_runnable_config(tmp_path):

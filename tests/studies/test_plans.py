@@ -1,12 +1,19 @@
+import gzip
+import json
+import subprocess
+import sys
+
 import pytest
 import yaml
 from helpers import ROOT
 
 from nonlinlab.cli import main
-from nonlinlab.config import Composer, validate
+from nonlinlab.config import Composer, flatten, validate
+from nonlinlab.errors import UserError
 from nonlinlab.studies.comparison_plan import plan_comparison
 from nonlinlab.studies.space import random_points
 from nonlinlab.studies.sweep_plan import plan_sweep, without_password
+from nonlinlab.studies.tuning import GENERAL_SPACE, OF_GRAPH_NETWORK
 
 
 @pytest.mark.parametrize("name", ["diag_paper", "synthetic", "cora", "tu_folds"])
@@ -43,6 +50,7 @@ def test_lists_multiply_the_variants_and_all_share_the_first_ones_data():
         ("sweep sweep=gcn monitor=val/accuracy", "objective=val/accuracy"),
         ("sweep sweep=gcn space={data.seed:{low:0,high:3}}", "cannot vary data.seed"),
         ("sweep model=gcn", "Name a search space"),
+        ("compare models=[gcn] folds=absent.json", "The folds in absent.json cannot be read"),
     ],
 )
 def test_mistakes_are_named(tmp_path, refusal, words, message):
@@ -83,6 +91,61 @@ def test_the_exported_sweep_runs_with_the_agents_own_formatting(tmp_path, monkey
     assert "val/accuracy" in folder.summary() and folder.summary()["run_id"] == "given"
     assert main([*arguments, "optimizer.lr=1e30", f"output_dir={tmp_path / 'bad'}"]) == 0
     assert RunFolder(tmp_path / "bad").summary()["status"] == "diverged"
+
+
+def test_an_exported_stability_objective_is_the_runs_summary(tmp_path):
+    assert main(["sweep", "sweep=gcn", "objective=stability/grad_norm_max", f"export={tmp_path / 'sweep.yaml'}"]) == 0
+    metric = yaml.safe_load((tmp_path / "sweep.yaml").read_text())["metric"]
+    assert metric == {"name": "run/stability/grad_norm_max", "goal": "minimize"}
+
+
+def own_models(folder):
+    """`mine` is a layer in the graph network, and `whole` a network with few settings."""
+    (folder / "model").mkdir()
+    (folder / "model/mine.yaml").write_text("defaults: [gin]")
+    (folder / "model/whole.yaml").write_text("{_target_: my.Network, kind: graphs, num_layers: 2, norm: 0.5}")
+    return Composer(overlay=folder)
+
+
+def tuned(entry):
+    default, *others = map(flatten, entry["candidates"])
+    return {key for other in others for key in other if other[key] != default[key]}
+
+
+def test_a_model_without_a_sweep_file_is_tuned_in_the_general_space_and_the_plan_says_so(tmp_path):
+    plan = plan_comparison(own_models(tmp_path), [], {"models": ["mine", "whole", "gin"], "trials": 5})
+    mine, whole, gin = plan["entries"]
+    assert [config | {"name": "gin", "choices": None} for config in mine["candidates"]] == [
+        config | {"choices": None} for config in gin["candidates"]
+    ]
+    assert tuned(whole) == {"optimizer.lr", "optimizer.weight_decay", "model.num_layers"}
+    assert "no sweep/mine.yaml" in plan["searches"][0] and "others only" not in plan["searches"][0]
+    assert "others only: model.hidden_channels, model.dropout" in plan["searches"][1]
+    assert plan["searches"][2].startswith("Tuning gin in sweep/gin.yaml")
+
+
+def test_a_users_sweep_file_is_its_models_space(tmp_path):
+    (tmp_path / "sweep").mkdir()
+    (tmp_path / "sweep/whole.yaml").write_text("space: {model.norm: {low: 0.0, high: 1.0}}")
+    composer, settings = own_models(tmp_path), {"models": ["whole"], "trials": 2}
+    assert tuned(plan_comparison(composer, [], settings)["entries"][0]) == {"model.norm"}
+    with pytest.raises(UserError, match="Nothing is left to tune for whole"):
+        plan_comparison(composer, ["model.norm=0.1"], settings)
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "conf/sweep").glob("*.yaml")), ids=lambda path: path.stem)
+def test_the_general_space_has_the_shipped_ranges(path):
+    shipped, general = yaml.safe_load(path.read_text())["sweep"]["space"], GENERAL_SPACE | OF_GRAPH_NETWORK
+    assert all(shipped[key] == general[key] for key in shipped.keys() & general.keys())
+
+
+def test_compressed_folds_are_counted_without_importing_torch(tmp_path):
+    folds = tmp_path / "folds.json.gz"
+    folds.write_bytes(gzip.compress(json.dumps([{"test": [0]}, {"test": [1]}]).encode("utf-16")))
+    words = ["compare", "models=[gcn]", "data=graphs", f"data.path={tmp_path}", f"data.split={folds}", "folds=3"]
+    script = f"import sys; from nonlinlab.cli import main; main({words}); print('torch' in sys.modules)"
+    answer = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path)
+    assert "has 2 folds, not 3" in answer.stderr and answer.stdout.strip() == "False"
 
 
 def test_a_shared_setting_may_be_meant_for_one_variant():

@@ -8,10 +8,18 @@ import yaml
 
 from nonlinlab.cli.arguments import Words, composer_for
 from nonlinlab.cli.display import print_table
-from nonlinlab.cli.studies import command_line, exit_code_of, interrupted, own_settings, print_analysis
+from nonlinlab.cli.studies import (
+    command_line,
+    exit_code_of,
+    interrupted,
+    own_settings,
+    print_analysis,
+    take_hydra_words,
+)
 from nonlinlab.config.validation import require_whole_number
 from nonlinlab.errors import UserError
 from nonlinlab.runs.files import new_output_dir, write_atomically
+from nonlinlab.studies.launcher import chosen_launcher
 from nonlinlab.studies.space import wandb_sweep
 from nonlinlab.studies.study import Plan, opened, stored_plan
 from nonlinlab.studies.sweep_plan import DEFAULTS, plan_sweep, without_password
@@ -22,8 +30,10 @@ def run(arguments: Namespace) -> int:
     composer, words = composer_for(arguments), Words(arguments.overrides)
     resume, trust, storage = words.path("resume"), words.flag("trust"), words.text("storage")
     workers = own_settings(words, ["workers"]).get("workers")
+    of_hydra = take_hydra_words(words)
     if resume:
         folder, plan = resume, stored_plan(resume, "sweep", trust) | own_settings(words, ["trials"])
+        plan["launcher"] = chosen_launcher(composer, of_hydra, plan.get("launcher"), trust)
         words.require_none_left()
         require_whole_number("trials", plan["trials"], 1)
         if plan["storage"] and not storage:
@@ -32,9 +42,10 @@ def run(arguments: Namespace) -> int:
         folder, export = words.path("output_dir") or new_output_dir("sweep"), words.path("export")
         given = own_settings(words, DEFAULTS)
         plan = plan_sweep(composer, words.rest, given)
+        plan["launcher"] = chosen_launcher(composer, [*words.rest, *of_hydra])
         if export:
-            if storage:
-                raise UserError("An exported search is kept by W&B, so it takes no storage.")
+            if storage or of_hydra or workers:
+                raise UserError("An exported search is run by W&B, so it takes no storage, launcher or workers.")
             overlay = ["--config-dir", str(composer.overlay)] if composer.overlay else []
             return _export(plan, [*overlay, *words.rest], export)
         plan["command"] = without_password(command_line("sweep", arguments))

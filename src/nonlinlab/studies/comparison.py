@@ -8,8 +8,9 @@ from nonlinlab.config import Config
 from nonlinlab.errors import UserError
 from nonlinlab.runs import Summary, higher_is_better
 from nonlinlab.runs.files import slug
-from nonlinlab.studies.runner import Runner, Trial
+from nonlinlab.studies.runner import Runner
 from nonlinlab.studies.study import Plan, replicate, require_logged
+from nonlinlab.studies.trial import Result, Trial
 
 
 def run_comparison(plan: Plan, folder: Path, workers: int | None) -> None:
@@ -33,7 +34,7 @@ def run_comparison(plan: Plan, folder: Path, workers: int | None) -> None:
         for fold, number in cells
         if len(entries[number]["candidates"]) > 1
     }
-    with Runner(entries[0]["candidates"][0]["trainer"], workers) as runner:
+    with Runner(folder, entries[0]["candidates"][0]["trainer"], workers, plan["launcher"]) as runner:
         scores = {}
         for tried, summary in _run(runner, [one for trials in tuning.values() for one in trials], "Tuning"):
             require_logged(tried.config["monitor"], summary, ("val/",))
@@ -53,7 +54,7 @@ def run_comparison(plan: Plan, folder: Path, workers: int | None) -> None:
                 require_logged(plan["metric"], summary, ("test/", "val/", "stability/"))
 
 
-def _run(runner: Runner, trials: list[Trial], label: str) -> Iterator[tuple[Trial, Summary]]:
+def _run(runner: Runner, trials: list[Trial], label: str) -> Iterator[Result]:
     for trial, summary in runner.run(trials, len(trials), label) if trials else ():
         if summary.get("refused"):
             raise UserError(f"{trial.config['name']}: {summary['error']}")

@@ -1,6 +1,5 @@
 """From `nonlinlab compare`'s arguments to the config of every run that it may need."""
 
-import json
 import shlex
 from collections.abc import Sequence
 from itertools import product
@@ -12,8 +11,11 @@ from nonlinlab.config.ignored import refuse_ignored
 from nonlinlab.config.plain import differences
 from nonlinlab.config.validation import require_whole_number
 from nonlinlab.errors import UserError
-from nonlinlab.studies.space import checked_space, random_points
+from nonlinlab.files.folds import holds_folds, read_folds
+from nonlinlab.studies.launcher import is_for_hydra
+from nonlinlab.studies.space import random_points
 from nonlinlab.studies.study import Plan, require_not_given, with_defaults
+from nonlinlab.studies.tuning import describe_searches, search_for
 
 DEFAULTS: Config = {
     "models": None,
@@ -43,6 +45,7 @@ def plan_comparison(composer: Composer, overrides: list[str], given: Config) -> 
         raise UserError("Tune either among candidates or with trials, not both.")
 
     entries: list[Config] = []
+    searches: dict[str, None] = {}
     for dataset, of_data in (settings["datasets"] or {None: ""}).items():
         part = {"overrides": of_data} if isinstance(of_data, str) else of_data
         with_defaults(dict.fromkeys(_OF_A_DATASET), part, "compare.datasets")
@@ -52,20 +55,28 @@ def plan_comparison(composer: Composer, overrides: list[str], given: Config) -> 
         of_folds, folds = _folds(settings["folds"], first["data"])
         shared = [f"data={first['choices']['data']}", *shared, *of_folds]
         planned: list[tuple[Config, list[str]]] = []
+        tuning: Config = settings | part | given
+        spaces = {}
         for name, own in variants.items():
             labels = {"name": name} | ({"dataset": dataset} if dataset else {})
-            commands = [
-                [*shared, *own, *extra] for extra in _candidates(composer, [*shared, *own], settings | part | given)
-            ]
+            if tuning["trials"] is None:
+                candidates = [shlex.split(words) for words in tuning["candidates"]] or [[]]
+            else:
+                require_whole_number("trials", tuning["trials"], 1)
+                spaces[name] = search_for(composer, [*shared, *own])
+                candidates = [[], *map(as_overrides, random_points(spaces[name].space, tuning["trials"] - 1))]
+            commands = [[*shared, *own, *extra] for extra in candidates]
             configs = [validate(composer.compose(words) | labels) for words in commands]
             entries.append({"folds": folds, "candidates": configs})
             planned += zip(configs, commands, strict=True)
         _require_comparable(planned)
+        searches |= dict.fromkeys(describe_searches(spaces))
     if sum(entry["folds"] * (len(seeds) + len(entry["candidates"])) for entry in entries) > _MOST_RUNS:
         raise UserError(f"A comparison takes at most {_MOST_RUNS:,} runs.")
     return {
         "kind": "compare",
         "entries": entries,
+        "searches": list(searches),
         "seeds": list(dict.fromkeys(seeds)),
         **{key: settings[key] for key in ("reseed_data", "metric", "claims")},
     }
@@ -104,12 +115,8 @@ def _variants(settings: Config, overrides: list[str]) -> tuple[list[str], dict[s
 def _folds(folds: int | str | None, data: Config) -> tuple[list[str], int]:
     """The overrides that select the folds, and their number."""
     file = folds if isinstance(folds, str) else str(data.get("split"))
-    if file.lower().endswith(".json"):
-        try:
-            content = json.loads(Path(file).expanduser().read_bytes())
-        except (OSError, ValueError) as error:
-            raise UserError(f"The folds in {file} cannot be read: {error}") from None
-        count = len(content) if isinstance(content, list) else 1
+    if holds_folds(Path(file)):
+        count = len(read_folds(Path(file).expanduser()))
         if isinstance(folds, int) and not 1 <= folds <= count:
             raise UserError(f"{file} has {count} folds, not {folds}.")
         return as_overrides({"data.split": file}), folds if isinstance(folds, int) else count
@@ -120,16 +127,6 @@ def _folds(folds: int | str | None, data: Config) -> tuple[list[str], int]:
     return [f"data.folds={folds}"], int(folds)
 
 
-def _candidates(composer: Composer, overrides: list[str], settings: Config) -> list[list[str]]:
-    if settings["trials"] is None:
-        return [shlex.split(words) for words in settings["candidates"]] or [[]]
-    require_whole_number("trials", settings["trials"], 1)
-    model = composer.compose(overrides)["choices"]["model"]
-    config = composer.compose([f"sweep={model}", *overrides])
-    space = checked_space(config["sweep"]["space"], config, keys_of(overrides))
-    return [[], *map(as_overrides, random_points(space, settings["trials"] - 1))]
-
-
 def _require_comparable(planned: list[tuple[Config, list[str]]]) -> None:
     """The configs on one data set, each with its overrides."""
     siblings = [flatten(config) for config, _ in planned]
@@ -137,6 +134,8 @@ def _require_comparable(planned: list[tuple[Config, list[str]]]) -> None:
         if keys_of(words) & {"seed", "data.fold"}:
             raise UserError("A comparison sets seed and data.fold itself. Use seeds=N or seeds=[…], and folds=K.")
         require_not_given(words, "comparison", "name", "test")
+        if of_hydra := [word for word in words if is_for_hydra(word)]:
+            raise UserError(f"{key_of(of_hydra[0])} cannot differ between runs. Give it on the command line.")
         if changed := differences(planned[0][0]["data"], config["data"]).keys() - {"batch_size"}:
             raise UserError(
                 f"A comparison has the same data for all, but {config['name']} changes data.{min(changed)}."

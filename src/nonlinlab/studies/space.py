@@ -58,9 +58,11 @@ def wandb_sweep(space: Space, objective: str, maximise: bool, trials: int, argum
         kinds = ("q_log_uniform_values", "int_uniform") if _is_whole(values) else ("log_uniform_values", "uniform")
         return {"distribution": kinds[not values.get("log")], "min": values["low"], "max": values["high"]}
 
+    # W&B's search takes the extremum of a key's history and summary, so it gets a copy that is in the summary alone.
+    metric = f"run/{objective}" if objective.startswith("stability/") else objective
     return {
         "method": "bayes",
-        "metric": {"name": objective, "goal": "maximize" if maximise else "minimize"},
+        "metric": {"name": metric, "goal": "maximize" if maximise else "minimize"},
         "run_cap": trials,
         "parameters": {key: parameter(values) for key, values in space.items()},
         "command": ["${env}", "${interpreter}", "-m", "nonlinlab", "train", *arguments, "${args_no_hyphens}"],

@@ -13,11 +13,13 @@ from nonlinlab.errors import UserError
 from nonlinlab.runs import Summary
 from nonlinlab.runs.files import exclusive
 from nonlinlab.runs.folder import STUDY_FILE, read_record, write_record
+from nonlinlab.studies.pruning import MEDIANS_FILE
 from nonlinlab.studies.same_data import require_current_data
+from nonlinlab.studies.shares import JOBS_FOLDER
 from nonlinlab.training import signals
 
 Plan = dict[str, Any]
-_PRESENTATION = ("command", "metric", "claims")  # no run depends on these
+_PRESENTATION = ("command", "metric", "claims", "launcher", "searches")  # no run depends on these
 
 
 def with_defaults(defaults: Config, given: Config, kind: str) -> Config:
@@ -45,7 +47,7 @@ def stored_plan(folder: Path, kind: str, trust: bool) -> Plan:
 def opened(folder: Path, plan: Plan, resume: bool) -> Iterator[None]:
     """Hold the folder for this study. The same command in the same folder goes on; another is refused."""
     with signals.deferred(), exclusive(folder):
-        contents = {path.name for path in folder.iterdir()} - {".lock", f".{STUDY_FILE}.partial"}
+        contents = {path.name for path in folder.iterdir()} - {".lock", f".{STUDY_FILE}.partial", JOBS_FOLDER}
         if contents and not resume:
             stored = read_record(folder / STUDY_FILE) if STUDY_FILE in contents else {}
             if any(stored.get(key) != value for key, value in plan.items() if key not in _PRESENTATION):
@@ -57,7 +59,7 @@ def opened(folder: Path, plan: Plan, resume: bool) -> Iterator[None]:
         except UserError:
             if not contents and not any(folder.glob("runs/*/checkpoints")):  # let the corrected command start afresh
                 shutil.rmtree(folder / "runs", ignore_errors=True)
-                for name in (STUDY_FILE, "optuna.db"):
+                for name in (STUDY_FILE, "optuna.db", MEDIANS_FILE):
                     (folder / name).unlink(missing_ok=True)
             raise
 

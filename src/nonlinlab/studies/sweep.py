@@ -1,9 +1,7 @@
 """A hyperparameter search through Optuna's ask and tell, confirmed on fresh seeds."""
 
 import json
-import socket
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import optuna
@@ -13,54 +11,39 @@ from optuna.trial import TrialState
 from nonlinlab.config import Composer, Config, amend, validate
 from nonlinlab.config.composition import as_overrides
 from nonlinlab.errors import UserError
-from nonlinlab.runs import Row, Summary
+from nonlinlab.runs import RunFolder, Summary
 from nonlinlab.runs.files import table_text, write_atomically
-from nonlinlab.studies.runner import Runner, Trial
+from nonlinlab.studies.pruning import MEDIANS_FILE, MedianPruner
+from nonlinlab.studies.runner import Runner
 from nonlinlab.studies.space import suggest
-from nonlinlab.studies.storage import Place, open_study, running_trial
+from nonlinlab.studies.storage import open_study, running_trial
 from nonlinlab.studies.study import Plan, replicate, require_logged
-
-_CHECKS_FOR_PRUNING = 10  # in a full run; each writes to the storage
-
-
-@dataclass(frozen=True)
-class _Pruner:
-    """Called in the worker after each epoch: is the best score so far worse than the median trial's?"""
-
-    place: Place
-    plan: Plan
-    number: int
-
-    def __call__(self, history: list[Row]) -> bool:
-        epochs, objective = self.plan["config"]["trainer"]["max_epochs"], self.plan["objective"]
-        values = [row[objective] for row in history if objective in row]
-        # The first fifth says little, and the last epoch has nothing left to save.
-        if not values or len(history) % -(-epochs // _CHECKS_FOR_PRUNING) or not epochs / 5 <= len(history) < epochs:
-            return False
-        trial = running_trial(self.place, self.plan["study"], self.number)
-        if len(history) not in trial.study.get_trials(deepcopy=False)[self.number].intermediate_values:
-            trial.report((max if self.plan["direction"] == "maximize" else min)(values), len(history))
-        return trial.should_prune()
+from nonlinlab.studies.trial import Trial
 
 
 class Sweep:
     def __init__(self, plan: Plan, folder: Path, composer: Composer, storage: str | None) -> None:
         self.plan, self.folder, self.composer, self.shared = plan, folder, composer, storage is not None
         self.place = storage or folder / "optuna.db"
-        self.owner = f"{socket.gethostname()}:{folder}"
         self.study = open_study(self.place, plan, folder)
         # One seed would have a resumed search, or a second machine, draw the same points again.
         seed = None if self.shared else plan["config"]["seed"] + len(self.study.trials)
         self.study.sampler = optuna.samplers.TPESampler(seed=seed)
         self.numbers: dict[Path, int] = {}
+        self.pruner = None
+        if plan["prune"] and plan["objective"].startswith("val/"):
+            epochs, maximise = plan["config"]["trainer"]["max_epochs"], plan["direction"] == "maximize"
+            self.pruner = MedianPruner(folder / MEDIANS_FILE, plan["objective"], maximise, epochs)
 
     def run(self, workers: int | None) -> optuna.trial.FrozenTrial | None:
         """Returns the best trial, if any finished."""
         ended = sum(trial.state.is_finished() for trial in self.study.trials)
-        with Runner(self.plan["config"]["trainer"], workers) as runner:
+        with Runner(self.folder, self.plan["config"]["trainer"], workers, self.plan["launcher"]) as runner:
+            self._update_pruner()
             try:
-                for trial, summary in runner.run(self._trials(), max(0, self.plan["trials"] - ended), "Searching"):
+                for trial, summary in runner.run(self.trials(), max(0, self.plan["trials"] - ended), "Searching"):
                     self._tell(self.numbers.pop(trial.path), summary)
+                    self._update_pruner()
             finally:
                 self._write_history()
             if not self._complete():
@@ -69,21 +52,28 @@ class Sweep:
             list(runner.run(self._confirmations(best), self.plan["confirm_seeds"], "Confirming"))
             return best
 
-    def _trials(self) -> Iterator[Trial]:
+    def trials(self) -> Iterator[Trial]:
+        """Those that this folder left unfinished, and then new ones."""
         for stored in self.study.get_trials(states=[TrialState.RUNNING]):
-            if not self.shared or stored.user_attrs.get("owner") == self.owner:
-                yield self._trial(running_trial(self.place, self.plan["study"], stored.number))
+            if not self.shared or self._path(stored.number).exists():
+                yield self._trial(running_trial(self.place, self.study, stored.number))
         while len(self.study.get_trials(deepcopy=False)) < self.plan["trials"]:
             yield self._trial(self.study.ask())
 
     def _trial(self, asked: optuna.Trial) -> Trial:
-        asked.set_user_attr("owner", self.owner)
-        config = self._config(suggest(asked, self.plan["space"]))
-        path = self.folder / "runs" / f"trial{asked.number}"
+        path = self._path(asked.number)
+        path.mkdir(parents=True, exist_ok=True)  # claims it for this folder, on whichever machine that is resumed
         self.numbers[path] = asked.number
-        prunes = self.plan["prune"] and self.plan["objective"].startswith("val/")
+        config = self._config(suggest(asked, self.plan["space"]))
         config = replicate(config, self.folder, name=f"{config['name']}-trial{asked.number}", test=False)
-        return Trial(config, path, _Pruner(self.place, self.plan, asked.number) if prunes else None)
+        return Trial(config, path, self.pruner)
+
+    def _path(self, number: int) -> Path:
+        return self.folder / "runs" / f"trial{number}"
+
+    def _update_pruner(self) -> None:
+        if self.pruner:
+            self.pruner.learn_from([trial.intermediate_values for trial in self._complete()])
 
     def _config(self, parameters: Config) -> Config:
         return validate(amend(self.plan["config"], as_overrides(parameters), self.composer, self.plan.get("fixed", ())))
@@ -94,7 +84,14 @@ class Sweep:
         require_logged(objective, summary, ("val/", "stability/"))
         if summary.get("refused") and not self._complete():
             raise UserError(summary["error"])
-        running_trial(self.place, self.plan["study"], number).set_user_attr("status", status)
+        trial = running_trial(self.place, self.study, number)
+        trial.set_user_attr("status", status)
+        if self.pruner:
+            history = RunFolder(self._path(number)).metrics()[: summary.get("epochs")]  # without one that diverged
+            reported = self.study.get_trials(deepcopy=False)[number].intermediate_values
+            for epochs, score in self.pruner.curve(history).items():
+                if epochs not in reported:
+                    trial.report(score, epochs)
         if status == "finished" and summary[objective] is not None:
             self.study.tell(number, summary[objective])
         else:  # TPE learns to avoid pruned trials, but ignores failed ones

@@ -5,8 +5,11 @@ import signal
 from pathlib import Path
 
 import torch
-from lightning.pytorch import Callback
+from lightning.pytorch import Callback, LightningDataModule
 from torch import nn
+from torch.utils.data import DataLoader, TensorDataset, random_split
+
+from nonlinlab.data import Batch
 
 
 class Sabotage(Callback):
@@ -42,3 +45,109 @@ class FirstComponent(nn.Module):
 
     def forward(self, x):
         return x[:, :1].expand_as(x) @ self.weight.to(x.dtype)
+
+
+class Shrinking(FirstComponent):
+    """Its penalty outweighs any loss."""
+
+    def penalty(self):
+        return 1e6 * self.weight.square().sum()
+
+
+class Logging(Callback):
+    """Logs from each kind of hook, and a validation score that peaks in epoch 1."""
+
+    def on_train_batch_end(self, trainer, module, outputs, batch, batch_idx):
+        self.log("mine/step", float(batch_idx))
+        self.log("mine/samples", float(batch.size), on_step=False, on_epoch=True)
+
+    def on_train_epoch_end(self, trainer, module):
+        if trainer.current_epoch % 2 == 0:
+            self.log("mine/even", float(trainer.current_epoch))
+
+    def on_validation_epoch_end(self, trainer, module):
+        self.log("val/peak", -abs(trainer.current_epoch - 1.0))
+
+
+class LoggingToWandb(Callback):
+    def on_train_epoch_start(self, trainer, module):
+        trainer.logger.experiment.log({"direct": 1.0})
+        trainer.logger.log_table("table", columns=["a"], data=[[1]])
+
+
+class Hoarding(Callback):
+    def state_dict(self):
+        return {"place": Path("here")}
+
+
+class Recording(Callback):
+    """Keeps the weights at the start of each epoch."""
+
+    weights = ()
+
+    def on_train_epoch_start(self, trainer, module):
+        Recording.weights = [*Recording.weights, {name: p.detach().clone() for name, p in module.named_parameters()}]
+
+
+class Graphs(LightningDataModule):
+    """PyG graphs behind PyG's loader, split at random. The label is the sign of the first feature's sum."""
+
+    def __init__(self, batch_size=8, count=60):
+        super().__init__()
+        self.batch_size, self.count = batch_size, count
+
+    def setup(self, stage):
+        from torch_geometric.data import Data
+
+        edges = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
+        graphs = [Data(x, edges, torch.ones(4, 2), x[:, 0].sum().gt(0).long()) for x in torch.randn(self.count, 3, 2)]
+        self.parts = random_split(graphs, [self.count - 22, 11, 11])
+
+    def loader(self, part, **options):
+        from torch_geometric.loader import DataLoader as GraphLoader
+
+        return GraphLoader(self.parts[part], self.batch_size, **options)
+
+    def train_dataloader(self):
+        return self.loader(0, shuffle=True)
+
+    def val_dataloader(self):
+        return self.loader(1)
+
+    def test_dataloader(self):
+        return self.loader(2)
+
+
+class Pairs(LightningDataModule):
+    """Plain features. Its hook doubles the target."""
+
+    def train_dataloader(self):
+        x = torch.linspace(-1, 1, 40).view(20, 2)
+        return DataLoader(TensorDataset(x, x.sum(1)), 7)
+
+    val_dataloader = test_dataloader = train_dataloader
+
+    def on_after_batch_transfer(self, batch, dataloader_idx):
+        return batch[0], 2 * batch[1]
+
+
+class TwoTargets(Pairs):
+    """A further input, `offset`, and a further target, `spread`."""
+
+    def on_after_batch_transfer(self, batch, dataloader_idx):
+        x, y = batch
+        return Batch({"x": x, "offset": x[:, :1]}, {"y": y[:, None], "spread": x.abs()}, len(x))
+
+
+class Line(nn.Linear):
+    def __init__(self, in_channels, out_channels):
+        super().__init__(in_channels, out_channels)
+
+
+class TwoHeads(nn.Module):
+    def __init__(self, in_channels, out_channels):
+        super().__init__()
+        self.main, self.other = nn.Linear(in_channels, out_channels), nn.Linear(in_channels, in_channels)
+
+    def forward(self, x, offset):
+        return {"y": self.main(x) + offset, "spread": self.other(x)}

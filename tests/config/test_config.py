@@ -5,7 +5,7 @@ import sys
 import pytest
 from helpers import ROOT
 
-from nonlinlab.config import Composer, amend, require_trusted
+from nonlinlab.config import Composer, amend, instantiate, require_trusted
 from nonlinlab.config.composition import as_overrides
 from nonlinlab.errors import UserError
 
@@ -57,6 +57,11 @@ def test_one_large_graph_gets_its_own_network_defaults():
         ("data=nodes data.path=. model.pooling=max", "no effect with data=nodes"),
         ("trainer.gradient_clip_algorithm=value", "no effect with trainer.gradient_clip_val=null"),
         ("parameter_budget=1000 model.hidden_channels=8", "parameter_budget=null"),
+        ("logger.project=team/mine", "logger.project must be at most 128 characters, with none of /"),
+        (f"logger.tags=[{'a' * 65}]", "logger.tags must be texts of 1 to 64 characters"),
+        ("trainer.devices=0", "trainer.devices must be auto, a positive number or a list"),
+        ("data.num_workers=-1", "data.num_workers must be a whole number of at least 0"),
+        ("+callbacks.mine.patience=3", "callbacks.mine._target_ is required"),
         ("+trainer.max_epoch=3", "max_epoch"),
         ("model.hidden_channels=10000000", "GB of memory"),
         ("data.num_train=100000000000", "GB of memory"),
@@ -97,8 +102,24 @@ def test_only_shipped_targets_are_trusted():
         require_trusted({"model": {"layer": [{"_target_": "os.system"}]}})
 
 
+def test_a_stored_config_resolves_no_interpolation(monkeypatch):
+    monkeypatch.setenv("SECRET", "key")
+    text = "${oc.env:SECRET}"
+    assert instantiate({"_target_": "types.SimpleNamespace", "a": [text]}, "data").a == [text]
+    with pytest.raises(UserError, match="cannot hold the text"):
+        instantiate(
+            {"_target_": "types.SimpleNamespace", "a": {"_target_": "types.SimpleNamespace", "b": text}}, "data"
+        )
+
+
+def test_only_training_imports_lightning():
+    modules = "nonlinlab.inference.evaluation, nonlinlab.inference.prediction, nonlinlab.studies.publishing"
+    script = f"import sys, {modules}; assert 'lightning' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_imports_point_down_the_layers():
-    layers = ["cli", "studies", "training inference", "reports stability", "tasks data", "nn"]
+    layers = ["cli", "studies", "training", "inference", "reports stability", "tasks data", "nn"]
     layers += ["linalg runs config", "errors"]
     depth = {package: level for level, names in enumerate(layers) for package in names.split()}
     for path in (ROOT / "src/nonlinlab").glob("*/**/*.py"):

@@ -35,7 +35,7 @@ def test_a_complex_target_makes_real_input_complex_and_scaling_keeps_the_symmetr
     data = read_vectors(tmp_path / "v.npz")
     spec = data.describe(np.arange(5))
     assert spec.is_complex and spec.input_scale == [2, 6] and spec.input_shift == [0]
-    assert (data.encode(spec)(np.arange(2)).target == 1j).all()
+    assert (data.encode(spec)(np.arange(2)).y == 1j).all()
 
 
 def test_extxyz_and_npz_agree_and_a_test_file_is_the_test_split(shared):

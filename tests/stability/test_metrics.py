@@ -82,7 +82,7 @@ def test_closed_gates_and_kappa_of_each_layer():
 
 
 def test_symmetry_error_and_gain_of_known_maps():
-    batch = Batch(torch.randn(200, 8, 2, dtype=torch.complex128), {}, None, 200)
+    batch = Batch({"x": torch.randn(200, 8, 2, dtype=torch.complex128)}, {}, 200)
     assert symmetry_error(lambda x: 3 * x, batch, VECTORS) < 1e-14
     assert symmetry_error(lambda x: 1e-9 * x.conj(), batch, VECTORS) == pytest.approx(2**0.5, rel=0.05)
     assert math.isnan(symmetry_error(lambda x: x * math.nan, batch, VECTORS))

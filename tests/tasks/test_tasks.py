@@ -10,7 +10,7 @@ from nonlinlab.tasks.beamforming import regularised_zero_forcing, sum_rate, wmms
 
 def in_uneven_batches(output, target, x=None):
     parts = zip(output.split(7), target.split(7), (target if x is None else x).split(7), strict=True)
-    return [(out, Batch(inputs, {}, wanted, len(wanted))) for out, wanted, inputs in parts]
+    return [({"y": out}, Batch({"x": inputs}, {"y": wanted}, len(wanted))) for out, wanted, inputs in parts]
 
 
 def test_classification_agrees_with_scikit_learn():
@@ -56,5 +56,7 @@ def test_the_force_loss_does_not_depend_on_padding():
     task, forces = task_for(Spec("molecules", "forces", 1, 1, output_scale=[2.0])), torch.randn(1, 3, 3)
     for padding in (0, 20):
         target, numbers = torch.nn.functional.pad(forces, (0, 0, 0, padding)), torch.tensor([[1] * 3 + [0] * padding])
-        scores = task.score([(0 * target, Batch(target, {"numbers": numbers}, target, 1))])
+        batch = Batch({"x": target, "numbers": numbers}, {"y": target, "atoms": torch.arange(3)}, 1)
+        scores = task.score([({"y": 0 * target}, batch)])
+        assert scores["mae"] == pytest.approx(float(forces.abs().mean()))
         assert scores["loss"] == pytest.approx(float(forces.square().mean()) / 4)

@@ -35,9 +35,12 @@ def test_scalars_come_back_in_the_users_units_and_text_stays_text(train, tmp_pat
     tables = {name: table.replace({"m0": "=1+1"}) for name, table in molecule_tables().items()}
     tables["graphs"]["label"] = 1e6 + np.arange(24) / 7
     data = write_tables(tmp_path / "données (1), [a]", tables)
-    table = predict(train("data=graphs", f"data.path={data}").path, data, tmp_path / "out.csv")
+    words = ["data.fractions=[0.9,0.05,0.05]", "trainer.max_epochs=60", "+trainer.limit_val_batches=0"]
+    folder = train("data=graphs", f"data.path={data}", "scheduler=cosine", *words)
+    table = predict(folder.path, data, tmp_path / "out.csv")
     assert list(table) == ["id", "prediction"] and table["id"][0] == "'=1+1"
-    assert (table["prediction"] - 1e6).abs().max() < 10
+    errors = (table["prediction"] - tables["graphs"]["label"]).abs()
+    assert errors.median() < 0.03  # float32 has steps of 0.06 here
 
 
 def test_nodes_are_predicted_from_tables_with_a_split_column(train, tmp_path):
@@ -81,6 +84,15 @@ def test_evaluate_refuses_data_that_the_model_cannot_take(train, refusal):
     words = ["evaluate", f"run={train('model=mlp', *FEW).path}"]
     assert "n = 8" in refusal(*words, "data.n=64")
     assert "takes vectors, but the data holds graphs" in refusal(*words, "data=synthetic_graphs")
+
+
+def test_predict_and_evaluate_take_a_device(train, tmp_path, refusal):
+    data = write_tables(tmp_path / "data", molecule_tables())
+    folder = train("data=graphs", f"data.path={data}")
+    assert evaluate(folder, "device=cpu")["test/loss"] == pytest.approx(folder.summary()["test/loss"])
+    assert len(predict(folder.path, data, tmp_path / "out.csv", "device=cpu")) == 24
+    for device in ("cuda:99", "abacus", "meta"):
+        assert f"device={device} cannot be used" in refusal("evaluate", f"run={folder.path}", f"device={device}")
 
 
 def test_a_checkpoint_cannot_run_code_and_a_newer_one_is_refused(train, tmp_path):

@@ -2,6 +2,7 @@ import errno
 import os
 
 import pytest
+import torch
 from helpers import FEW, assert_same_run, molecule_tables, write_tables
 
 from nonlinlab.cli import main
@@ -16,6 +17,24 @@ def test_an_extended_run_equals_one_that_never_stopped(train, options):
     short = train(*words)
     assert main(["train", f"resume={short.path}", "trainer.max_epochs=5"]) == 0
     assert_same_run(short, train(*words, "trainer.max_epochs=5"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "+trainer.max_steps=1000 scheduler=plateau scheduler.patience=0 optimizer.lr=0.1",
+        "+trainer.max_steps=17 scheduler=exponential",
+        "+trainer.val_check_interval=3 +trainer.check_val_every_n_epoch=null",
+        "+trainer.check_val_every_n_epoch=2 +trainer.accumulate_grad_batches=2 scheduler=plateau scheduler.patience=0",
+        "+trainer.num_sanity_val_steps=2 +trainer.val_check_interval=0.5",
+    ],
+)
+def test_lightnings_counters_resume_at_the_start_of_an_epoch(train, options):
+    words = [*options.split(), "model.dropout=0.2", "data.batch_size=8", *FEW]
+    short, whole = train(*words), train(*words, "trainer.max_epochs=6")
+    assert main(["train", f"resume={short.path}", "trainer.max_epochs=6"]) == 0
+    assert_same_run(short, whole)
+    assert len({torch.load(run.last_path, weights_only=True)["global_step"] for run in (short, whole)}) == 1
 
 
 def test_rows_and_a_best_checkpoint_past_the_last_checkpoint_are_rolled_back(train):

@@ -4,17 +4,18 @@ from unittest.mock import ANY
 
 import pytest
 import torch
-from helpers import FEW, ROOT, assert_same_run, evaluate, untimed, weights
+from helpers import FEW, GRAPH_MODELS, ROOT, assert_same_run, evaluate, untimed, weights
 from plugins import sabotage
 
 import nonlinlab
 from nonlinlab.cli import main
 from nonlinlab.data import synthetic_graphs
+from nonlinlab.data.batch import outputs_of
 from nonlinlab.runs import RunFolder
 
 OPTIONS = [
     f"{group}={path.stem}"
-    for group in ("model", "optimizer", "scheduler", "debug")
+    for group in ("model", "optimizer", "scheduler", "debug", "callbacks")
     for path in sorted((ROOT / "conf" / group).glob("*.yaml"))
 ] + [
     "model.svd=none model.regularise=output",
@@ -34,7 +35,7 @@ def test_every_option_trains_and_leaves_a_whole_folder(train, options):
     summary = folder.summary()
     assert summary["status"] == "finished" and math.isfinite(summary["test/loss"])
     assert (summary["stability/symmetry_error"] < 1e-5) == (summary["model"] != "mlp")
-    assert [row["epoch"] for row in folder.metrics()] == [0, 1]
+    assert [row["epoch"] for row in folder.metrics()] == [0, 1, *[2] * ("swa" in options)]
     assert folder.curves_path.read_bytes().startswith(b"\x89PNG") and folder.best_path.exists()
 
 
@@ -114,11 +115,12 @@ def test_a_folder_that_holds_a_run_is_never_overwritten(train, refusal):
     assert folder.summary_path.read_bytes() == before
 
 
-def test_a_parameter_budget_matches_models(train):
-    for model in ("gcn", "spectral_gnn"):
-        assert train(f"model={model}", "parameter_budget=5000", *FEW).summary()["parameters"] == pytest.approx(
-            5000, 0.05
-        )
+@pytest.mark.parametrize("model", [*GRAPH_MODELS, "equivariant_mlp", "mlp"])
+def test_a_parameter_budget_matches_the_weights_that_train(train, model):
+    folder = train(f"model={model}", "parameter_budget=5000", *FEW)
+    (state,) = torch.load(folder.last_path, weights_only=True)["optimizer_states"]
+    trained = sum(moments["exp_avg"].numel() for moments in state["state"].values())
+    assert folder.summary()["parameters"] == trained == pytest.approx(5000, 0.06)
 
 
 def test_a_stored_config_runs_again(train, tmp_path):
@@ -148,7 +150,7 @@ def test_the_validation_loss_is_that_of_the_saved_weights(train, interval):
     folder = train(f"+trainer.val_check_interval={interval}", "data.batch_size=8", "optimizer.lr=0.05", *FEW)
     model, data = nonlinlab.load(folder.path), synthetic_graphs(33, 9, 9)
     batch = data.encode(model.spec)(data.split.val)
-    loss = torch.nn.functional.cross_entropy(batch.through(model).detach(), batch.target)
+    loss = torch.nn.functional.cross_entropy(outputs_of(model, batch)["y"].detach(), batch.y)
     assert folder.summary()["val/loss"] == pytest.approx(float(loss), rel=1e-5)
 
 

@@ -75,6 +75,11 @@ class LoggingToWandb(Callback):
         trainer.logger.log_table("table", columns=["a"], data=[[1]])
 
 
+class Freezing(Callback):
+    def on_fit_start(self, trainer, module):
+        module.model.eval()
+
+
 class Hoarding(Callback):
     def state_dict(self):
         return {"place": Path("here")}

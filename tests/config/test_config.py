@@ -120,7 +120,7 @@ def test_only_training_imports_lightning():
 
 def test_imports_point_down_the_layers():
     layers = ["cli", "studies", "training", "inference", "reports stability", "tasks data", "nn"]
-    layers += ["linalg runs config", "errors"]
+    layers += ["linalg runs config", "files", "errors"]
     depth = {package: level for level, names in enumerate(layers) for package in names.split()}
     for path in (ROOT / "src/nonlinlab").glob("*/**/*.py"):
         own = path.relative_to(ROOT / "src/nonlinlab").parts[0]

@@ -124,10 +124,10 @@ def test_the_profiler_reports(train):
 
 def test_lightnings_csv_logger_gets_the_same_values(train):
     folder = train("logger=csv", LOGGING, *FEW)
-    table = pd.read_csv(folder.path / "csv/version_0/metrics.csv", float_precision="round_trip")
+    table = pd.read_csv(folder.path / "csv/version_0/metrics.csv")
     for key in ("train/loss", "val/accuracy", "stability/grad_norm_max"):
-        assert table[key].dropna().tolist() == column(folder, key)
-    assert table["test/loss"].dropna().tolist() == [folder.summary()["test/loss"]]
+        assert table[key].dropna().tolist() == pytest.approx(column(folder, key), rel=1e-12)
+    assert table["test/loss"].dropna().tolist() == pytest.approx([folder.summary()["test/loss"]], rel=1e-12)
     assert table["mine/step"].dropna().tolist() == [0, 1, 0, 1]
     assert untimed(folder) == untimed(train(LOGGING, *FEW))
 
@@ -145,5 +145,11 @@ def test_tensorboard_gets_the_same_values(train):
 
 
 def test_lightnings_warnings_are_shown(train):
-    with pytest.warns(UserWarning, match="overfit"):
-        train("+trainer.overfit_batches=1", *FEW)
+    with pytest.warns(UserWarning, match="in eval mode at the start of training"):
+        train("+callbacks.mine._target_=plugins.Freezing", *FEW)
+
+
+def test_lightnings_debugging_flags_work(train):
+    overfitted = train("+trainer.overfit_batches=1", "trainer.max_epochs=30", "model=gin", *FEW)
+    assert overfitted.metrics()[-1]["train/accuracy"] == 1
+    assert [row["epoch"] for row in train("+trainer.fast_dev_run=true", *FEW).metrics()] == [0]

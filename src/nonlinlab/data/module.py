@@ -82,6 +82,8 @@ class DataModule(RunData):
         if self.trainer is not None:
             shares.rank, shares.ranks = self.trainer.global_rank, self.trainer.world_size
             shares.set_epoch(self.trainer.current_epoch)  # workers fetch ahead, before Lightning sets a resumed epoch
+            if self.trainer.overfit_batches:  # Lightning would put a sampler of its own in
+                return DataLoader(list(shares), batch_size=None, collate_fn=self.batches.__getitem__)  # type: ignore[arg-type]
         return DataLoader(
             self.batches,
             batch_size=None,

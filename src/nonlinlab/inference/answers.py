@@ -11,7 +11,7 @@ from nonlinlab.config import Config
 from nonlinlab.data import Batch, Dataset
 from nonlinlab.data.batch import MAIN, outputs_of
 from nonlinlab.data.loading import Batches
-from nonlinlab.data.reading import as_in_training, names_in, read_source
+from nonlinlab.data.reading import as_in_training, read_source
 from nonlinlab.errors import UserError
 from nonlinlab.inference.assembly import require_fit
 from nonlinlab.inference.trained import Trained
@@ -35,8 +35,7 @@ def chosen_device(name: str | None) -> torch.device:
 def read_for(trained: Trained, section: Config, with_left_out: bool = False) -> Any:
     """Data in a model's terms. A name that its run was given need not be in this data, but any other must."""
     spec = trained.spec
-    inherited = names_in(trained.config.data.plain()) | {*spec.numeric, *spec.categories, *spec.left_out}
-    data = read_source(as_in_training(section, spec, with_left_out), inherited)
+    data = read_source(as_in_training(section, spec, with_left_out), trained.data_names)
     if isinstance(data, Dataset) and data.domain != spec.domain:
         raise UserError(f"The model takes {spec.domain}, but the data holds {data.domain}.")
     return data

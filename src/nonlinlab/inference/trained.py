@@ -11,7 +11,7 @@ from torch import nn
 from nonlinlab.config import Config, RunConfig, from_stored, require_trusted
 from nonlinlab.data import Spec
 from nonlinlab.data.datasets.molecules import unseen_element
-from nonlinlab.data.reading import read_data
+from nonlinlab.data.reading import names_in, read_data
 from nonlinlab.data.split_data import DataRecord, SplitData
 from nonlinlab.errors import UserError
 from nonlinlab.inference.assembly import build_model
@@ -32,6 +32,11 @@ class Trained:
     @property
     def spec(self) -> Spec:
         return self.data.spec
+
+    @property
+    def data_names(self) -> set[str]:
+        """The columns and arrays that the run was given, or found."""
+        return names_in(self.config.data.plain()) | {*self.spec.numeric, *self.spec.categories, *self.spec.left_out}
 
 
 def load_trained(path: Path, trust: bool, also: Config | None = None) -> Trained:

@@ -8,7 +8,7 @@ from nonlinlab.config.plain import differences
 from nonlinlab.data import Dataset
 from nonlinlab.data.foreign_module import ForeignData
 from nonlinlab.data.module import DataModule, RunData
-from nonlinlab.data.reading import as_in_training, read_source
+from nonlinlab.data.reading import as_in_training, names_in, read_source
 from nonlinlab.data.split_data import SplitData
 from nonlinlab.errors import UserError
 from nonlinlab.inference.checkpoint import Checkpoint, data_record, read_checkpoint
@@ -40,11 +40,11 @@ class Origin:
         if config.init_from is None:
             return cls(config, folder)
         parent = recalled(load_trained(Path(config.init_from), trust=False, also=config.model.plain()), {}, trust=False)
-        return cls(config.with_section("data", as_in_training(section, parent.spec)), folder, parent=parent)
+        return cls(config.with_section("data", as_in_training(section, parent.spec, with_left_out=True)), folder, parent=parent)
 
     def data_module(self) -> RunData:
         section, resumed = self.config.data, data_record(self.resumed) if self.resumed else None
-        source, parent = read_source(section.plain()), self.parent.data if self.parent else None
+        source, parent = read_source(section.plain(), self._inherited()), self.parent.data if self.parent else None
         if not isinstance(source, Dataset):
             foreign = ForeignData(source, section.seed, resumed or parent)
             self._require_same_data(foreign.record.fingerprint)
@@ -55,6 +55,12 @@ class Origin:
         self._require_same_data(data.fingerprint)
         ranks = devices.world_size(self.config.trainer)
         return DataModule(data, section.batch_size, section.num_workers, self.config.seed, ranks)
+
+    def _inherited(self) -> set[str] | None:
+        """The names that another run's data had, and this need not."""
+        if self.parent:
+            return self.parent.data_names
+        return names_in(self.config.data.plain()) if self.config.init_from else None
 
     def _require_same_data(self, fingerprint: str) -> None:
         resumed = self.resumed or {}

@@ -27,6 +27,7 @@ _BANNERS = re.compile(r"(GPU|TPU|HPU) available|💡 Tip|`Trainer.fit` stopped|R
 _ADVICE_THAT_DOES_NOT_APPLY = (
     r"The '\w+' does not have many workers",  # a batch is gathered faster than a worker could send it
     r"GPU available but not used",  # the config asked for the CPU
+    r"The `srun` command is available",  # one process needs none, and nonlinlab starts several itself
     r"It is recommended to use `self.log\('(train|val|test|unseen)/",  # torchmetrics has summed over the ranks
     r"Using `DistributedSampler` with the dataloaders",  # no loader is padded for scoring
     r"You're resuming from a checkpoint that ended before the epoch ended",  # it starts the next epoch

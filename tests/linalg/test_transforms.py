@@ -85,6 +85,12 @@ def test_vmap_with_one_shift_for_all_samples(device):
     assert_same_value_and_gradient(mapped, spectral_map(xs, shift=shift), (xs, shift))
 
 
+def test_vmap_refuses_to_lose_the_gradient_of_mapped_weights():
+    edges, weights = random_edges(3)
+    with pytest.raises(RuntimeError, match="learned edge weights"):
+        torch.vmap(product)(features(3), edges, weights.requires_grad_())
+
+
 class Calls(TorchDispatchMode):
     """The first call of each of nonlinlab's operators."""
 

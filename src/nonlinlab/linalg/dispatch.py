@@ -93,7 +93,9 @@ class Operator:
             return self.registered(*inputs)
         if is_traced():
             return self.transformable.apply(*inputs)
-        return self.eager.apply(*inputs) if torch.is_grad_enabled() else self.compute(*inputs)
+        if torch.is_grad_enabled() and any(isinstance(value, Tensor) and value.requires_grad for value in inputs):
+            return self.eager.apply(*inputs)
+        return self.compute(*inputs)
 
 
 def _function(name: str, **methods: Callable[..., Any]) -> Any:

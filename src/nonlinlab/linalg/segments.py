@@ -33,7 +33,7 @@ class Segments:
         self._sizes: Tensor | None = None
         self._index: Tensor | None = None
         if equal_sizes is None:
-            equal_sizes = _all_equal(self.sizes.numpy()) if self._is_readable() else known(self.num_graphs == 1)
+            equal_sizes = _all_equal(_read_sizes(ptr)) if self._is_readable() else known(self.num_graphs == 1)
         self.equal_sizes = equal_sizes
 
     @classmethod
@@ -59,7 +59,7 @@ class Segments:
         """PyG's batch vector."""
         if self._index is None:
             if self._is_readable():  # torch starts its threads for this, which costs more than the work
-                self._index = torch.from_numpy(np.repeat(np.arange(self.num_graphs), np.diff(self.ptr.numpy())))
+                self._index = torch.from_numpy(np.repeat(np.arange(self.num_graphs), _read_sizes(self.ptr)))
             else:
                 self._index = torch.repeat_interleave(self.sizes, output_size=self.num_nodes)
         return self._index
@@ -75,6 +75,11 @@ class Segments:
 def _covers(ptr: Tensor, num_nodes: int) -> bool:
     whole = ptr.dtype.is_signed and not ptr.is_floating_point() and ptr.ndim == 1 and len(ptr) > 0
     return whole and bool(ptr[0] == 0 and ptr[-1] == num_nodes and (ptr.diff() >= 0).all())
+
+
+def _read_sizes(ptr: Tensor) -> np.ndarray:
+    bounds = ptr.numpy(force=True)
+    return bounds[1:] - bounds[:-1]
 
 
 def _all_equal(sizes: np.ndarray) -> bool:

@@ -36,7 +36,7 @@ def _fake_forward(ptr: Tensor, equal_sizes: bool, m: Tensor, *rest: Any) -> tupl
 def _backward(
     ptr: Tensor, equal_sizes: bool, m: Tensor, y: Tensor, sums: Tensor, values: Tensor, grad: Tensor, damping: float
 ) -> Tensor:
-    """M̄ = Y (K Qᵀ + (s̄/λ) nᵀ), where Kᵢⱼ = (s̄ⱼsᵢ − s̄ᵢsⱼ) / (λⱼ − λᵢ), and n = 1 − Qs is the part of 1 in M's null space.
+    """M̄ = Y (K Qᵀ + (s̄/λ) nᵀ), where Kᵢⱼ = (s̄ⱼsᵢ − s̄ᵢsⱼ) / (λⱼ − λᵢ), and n = 1 − Qs lies in M's null space.
 
     That differentiates Q itself. Going through Y gives terms of size σ₁/σⱼ, which cancel only where no gap is damped.
     """

@@ -65,6 +65,12 @@ def _fake_compress(rows: Tensor, columns: Tensor, values: Tensor, size: int, bac
     return starts, starts.new_empty(rows.shape), starts.new_empty(rows.shape, dtype=torch.float64)
 
 
+def _refuse_learned_values(ctx: Any, inputs: tuple[Any, ...], output: Compressed) -> None:
+    """Values that are mapped by vmap hide from `multiply` that they are learned."""
+    if any(ctx.needs_input_grad):
+        raise RuntimeError("under vmap, learned edge weights get their gradient only from torch.func.grad")
+
+
 def _product(
     x: Tensor,
     starts: Tensor,
@@ -89,7 +95,7 @@ def _gradient(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return _PRODUCT(grad, *matrices[3:], *matrices[:3], ctx.backend), *[None] * 7
 
 
-_COMPRESS = Operator("compress_rows", _compress, fake=_fake_compress, vmap=one_by_one)
+_COMPRESS = Operator("compress_rows", _compress, fake=_fake_compress, vmap=one_by_one, save=_refuse_learned_values)
 _PRODUCT = Operator(
     "sparse_product",
     _product,

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -11,8 +11,7 @@ from torch import Tensor, nn
 
 from nonlinlab.linalg import singular_values
 from nonlinlab.linalg.segments import Membership, graph_index, graph_sum
-from nonlinlab.nn import GeneralisedActivation, SpectralMap
-from nonlinlab.nn.graph.diagonalize_conv import Diagonalize
+from nonlinlab.nn.diagnostics import Decomposition, Gates, HasActivationShape, Report, listening
 
 _LOGGED_SINGULAR_VALUES = 4
 _CLOSED = 0.1  # a gate that lets at most this much through
@@ -48,10 +47,17 @@ def closed_share(gates: Tensor) -> float:
 class Observations:
     """What the layers did in one forward pass, in order of depth."""
 
-    spectral_inputs: list[tuple[Tensor, Membership]] = field(default_factory=list)
-    signed_outputs: list[tuple[Tensor, Membership]] = field(default_factory=list)
-    gates: list[tuple[Tensor, float]] = field(default_factory=list)
+    reports: list[Report]
 
+    @property
+    def decompositions(self) -> list[Decomposition]:
+        return [report for report in self.reports if isinstance(report, Decomposition)]
+
+    @property
+    def signed_outputs(self) -> list[tuple[Tensor, Membership]]:
+        return [(output, batch) for _, batch, output in self.decompositions if output is not None]
+
+    @torch.no_grad()
     def metrics(self, earlier: "Observations | None" = None) -> dict[str, float]:
         """A value for each layer, and under `stability/` the worst gap and the mean of the others."""
         layers: dict[str, list[float]] = {}
@@ -59,7 +65,7 @@ class Observations:
         def add(name: str, value: float) -> None:
             layers.setdefault(name, []).append(value)
 
-        for m, batch in self.spectral_inputs:
+        for m, batch, _ in self.decompositions:
             sigma = singular_values(m, batch)
             add("spectrum/min_relative_gap", min_relative_gap(sigma))
             add("spectrum/effective_rank", effective_rank(sigma))
@@ -69,7 +75,7 @@ class Observations:
             self.signed_outputs, earlier.signed_outputs if earlier else [], strict=False
         ):
             add("spectrum/sign_flip_rate", sign_flip_rate(before, after, batch))
-        for gates, kappa in self.gates:
+        for gates, kappa in (report for report in self.reports if isinstance(report, Gates)):
             add("gates/closed_share", closed_share(gates))
             add("gates/kappa", kappa)
 
@@ -85,41 +91,13 @@ class Observations:
 
 @contextmanager
 def observing(model: nn.Module) -> Iterator[Observations]:
-    seen = Observations()
-
-    def on_spectral(module: nn.Module, args: tuple[Any, ...], output: Tensor) -> None:
-        m, batch = args[0], args[1] if len(args) > 1 else None
-        seen.spectral_inputs.append((m, batch))
-        if isinstance(module, Diagonalize):
-            seen.signed_outputs.append((output, batch))
-
-    with ExitStack() as hooks:
-        for module in model.modules():
-            if isinstance(module, Diagonalize | SpectralMap):
-                hooks.enter_context(module.register_forward_hook(on_spectral))
-            elif isinstance(module, GeneralisedActivation):
-                kappa = float(torch.as_tensor(module.offset).detach().mean())
-                hooks.enter_context(
-                    module.f.register_forward_hook(lambda _, __, f, kappa=kappa: seen.gates.append((f.detach(), kappa)))
-                )
-        yield seen
+    with listening(model) as reports:
+        yield Observations(reports)
 
 
 @torch.no_grad()
 def activation_shapes(model: nn.Module) -> list[dict[str, Any]]:
     """Each learnable non-linearity as a curve: its gain against the invariant, or against σ/√N."""
-    shapes: list[dict[str, Any]] = []
-    for module in model.modules():
-        if isinstance(module, GeneralisedActivation):
-            x = torch.linspace(0 if module.invariant in ("norm", "squared_norm") else -3, 3, 61).to(
-                next(model.parameters())
-            )
-            gain = module.f(x - torch.as_tensor(module.offset).mean())
-            axis = module.invariant if isinstance(module.invariant, str) else "invariant"
-        elif isinstance(module, SpectralMap):
-            x = torch.linspace(0.01, 1, 61).to(module.gain)
-            gain, axis = module(x[:, None, None]).flatten() / x, "σ/√N"
-        else:
-            continue
-        shapes.append({"axis": axis, "x": x.tolist(), "gain": gain.nan_to_num().tolist()})
-    return shapes
+    layers = [module for module in model.modules() if isinstance(module, HasActivationShape)]
+    shapes = [layer.activation_shape(next(model.parameters())) for layer in layers]
+    return [{"axis": axis, "x": x.tolist(), "gain": gain.nan_to_num().tolist()} for axis, x, gain in shapes]

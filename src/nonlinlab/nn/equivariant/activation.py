@@ -6,6 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from nonlinlab.nn.diagnostics import ActivationShape, Gates, is_observed, report
 from nonlinlab.nn.equivariant.unitary import from_parts, to_parts
 from nonlinlab.nn.options import POINTWISE_NAMES, one_of, pointwise
 
@@ -98,7 +99,15 @@ class GeneralisedActivation(nn.Module):
             x = self.invariant(from_parts(parts)).reshape(*parts.shape[:-3], 1, 1, parts.shape[-1])
         else:
             x = _INVARIANTS[self.invariant][0](parts)
-        return self.f(x - self.offset)
+        gates = self.f(x - self.offset)
+        if is_observed(self):
+            report(self, Gates(gates, float(torch.as_tensor(self.offset).detach().mean())))
+        return gates
+
+    def activation_shape(self, like: Tensor) -> ActivationShape:
+        x = torch.linspace(0 if self.invariant in ("norm", "squared_norm") else -3, 3, 61).to(like)
+        axis = self.invariant if isinstance(self.invariant, str) else "invariant"
+        return ActivationShape(axis, x, self.f(x - torch.as_tensor(self.offset).mean()))
 
     @torch.no_grad()
     def typical_gate(self) -> float:
@@ -108,7 +117,7 @@ class GeneralisedActivation(nn.Module):
 
 
 class Gate(nn.Module):
-    """f as a module, so that a hook can watch it."""
+    """f as a module, whatever callable it is. Stored weights know a learned f by its place in here."""
 
     def __init__(self, function: Function) -> None:
         super().__init__()

@@ -59,7 +59,8 @@ class MLP(nn.Module):
         if not (self.augment and self.training):
             return self._direct(x)
         shape = x.shape[:-2]
-        rotation = haar_unitary(shape.numel(), self.dimension, x.dtype).unflatten(0, shape).to(x.device)
+        rotation = haar_unitary(shape.numel(), self.dimension, x.dtype).unflatten(0, shape)
+        rotation = rotation.to(x.device, non_blocking=True)
         y = self._direct(rotation @ x)
         return y if self.invariant_output else rotation.mH @ y
 

@@ -67,8 +67,9 @@ class EquivariantMLP(nn.Module):
             raise ValueError(f"x must be [..., n, {self.in_channels}], not {list(x.shape)}")
         x = self.output.promote(x)
         # Every hidden vector lies in the span of the inputs, so with x = QR, net(x) = Q net(R). QR has no
-        # gradient at a rank-deficient x, so an x that needs one takes the direct path.
-        if not self.works_in_span or x.shape[-2] <= self.in_channels or x.requires_grad:
+        # gradient at a rank-deficient x, so an x that needs one takes the direct path. So does a GPU, where a
+        # batched QR is one solver call for each matrix (pytorch issue 143281).
+        if not self.works_in_span or x.shape[-2] <= self.in_channels or x.requires_grad or not x.is_cpu:
             return self._direct(x)
         q, r = torch.linalg.qr(x)
         y = self._direct(r)

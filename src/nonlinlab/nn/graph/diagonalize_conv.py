@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from nonlinlab.linalg import SparseMatrix, diagonalize, stock_diagonalize
 from nonlinlab.linalg.diagonalization import Sign
 from nonlinlab.linalg.segments import Membership
+from nonlinlab.nn.diagnostics import Decomposition, report
 from nonlinlab.nn.graph.layer import GraphLayer, propagate
 from nonlinlab.nn.graph.normalisation import NORMALISATIONS, normalise
 from nonlinlab.nn.options import one_of, require_counts
@@ -48,37 +49,32 @@ class DiagonalizeConv(GraphLayer):
         self.v = nn.Linear(in_channels, out_channels, bias=False)
         self.b1 = nn.Parameter(torch.zeros(out_channels)) if bias else None
         self.b2 = nn.Parameter(torch.zeros(out_channels)) if bias else None
-        kept = one_of("svd", svd, ("stable", "stock", "none")) != "none"
-        self.svd = Diagonalize(svd == "stock", sign, rank, damping) if kept else None
+        self.svd = one_of("svd", svd, ("stable", "stock", "none"))
+        self.sign, self.rank, self.damping = sign, rank, float(damping)
+        one_of("sign", sign, ("hard", "smooth"))
+        if rank is not None:
+            require_counts(rank=rank)
+        if svd == "stock" and (sign != "hard" or rank is not None):
+            raise ValueError("sign and rank are options of svd=stable, not of svd=stock")
 
     def transform(self, x: Tensor, a: SparseMatrix, batch: Membership) -> Tensor:
         z, contrast = propagate(a, x, self.w, self.v)
         z = normalise(z if self.b1 is None else z + self.b1, batch, self.normalisation, self.eps) - contrast
         m = normalise(z if self.b2 is None else z + self.b2, batch, self.normalisation, self.eps)
-        y = m if self.svd is None else self.svd(m, batch)
+        y = m if self.svd == "none" else self._diagonalize(m, batch)
         return y + self._regulariser() if self.regularise == "output" else y
 
     def penalty(self) -> Tensor | float:
         """What to add to the loss."""
         return self._regulariser() if self.regularise == "loss" and self.regularisation else 0.0
 
+    def _diagonalize(self, m: Tensor, batch: Membership) -> Tensor:
+        if self.svd == "stock":
+            y = stock_diagonalize(m, batch)
+        else:
+            y = diagonalize(m, batch, rank=self.rank, sign=self.sign, damping=self.damping)
+        report(self, Decomposition(m, batch, signed_output=y))
+        return y
+
     def _regulariser(self) -> Tensor:
         return self.regularisation * torch.stack([torch.linalg.vector_norm(p) for p in self.parameters()]).sum()
-
-
-class Diagonalize(nn.Module):
-    """The SVD step as a module of its own, so that a hook can watch its input and output."""
-
-    def __init__(self, stock: bool, sign: Sign, rank: int | None, damping: float) -> None:
-        super().__init__()
-        one_of("sign", sign, ("hard", "smooth"))
-        if rank is not None:
-            require_counts(rank=rank)
-        if stock and (sign != "hard" or rank is not None):
-            raise ValueError("sign and rank are options of svd=stable, not of svd=stock")
-        self.stock, self.sign, self.rank, self.damping = stock, sign, rank, float(damping)
-
-    def forward(self, m: Tensor, batch: Membership = None) -> Tensor:
-        if self.stock:
-            return stock_diagonalize(m, batch)
-        return diagonalize(m, batch, rank=self.rank, sign=self.sign, damping=self.damping)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from nonlinlab.linalg import SparseMatrix, spectral_map
 from nonlinlab.linalg.segments import Membership
+from nonlinlab.nn.diagnostics import ActivationShape, Decomposition, report
 from nonlinlab.nn.graph.layer import GraphLayer, propagate
 from nonlinlab.nn.graph.normalisation import normalise
 from nonlinlab.nn.options import one_of
@@ -24,6 +25,14 @@ class SpectralMap(nn.Module):
         self.gain = nn.Parameter(torch.tensor(float(gain)))
 
     def forward(self, m: Tensor, batch: Membership = None) -> Tensor:
+        report(self, Decomposition(m, batch))
+        return self._map(m, batch)
+
+    def activation_shape(self, like: Tensor) -> ActivationShape:
+        sigma = torch.linspace(0.01, 1, 61).to(like)
+        return ActivationShape("σ/√N", sigma, self._map(sigma[:, None, None], None).flatten() / sigma)
+
+    def _map(self, m: Tensor, batch: Membership) -> Tensor:
         shift = self.log_shift.exp()
         return spectral_map(m, batch, shift=shift, gain=self.gain * shift, slope=self.slope)
 

@@ -1,10 +1,12 @@
 """Layers and networks as plain torch modules. Importing them loads no Lightning, Hydra or W&B."""
 
+from nonlinlab.nn import diagnostics
 from nonlinlab.nn.equivariant.activation import GeneralisedActivation
 from nonlinlab.nn.equivariant.baseline import MLP
 from nonlinlab.nn.equivariant.linear import EquivariantLinear
 from nonlinlab.nn.equivariant.mlp import EquivariantMLP
 from nonlinlab.nn.equivariant.unitary import haar_unitary
+from nonlinlab.nn.graph.any_network import AnyGraphNetwork
 from nonlinlab.nn.graph.diagonalize_conv import DiagonalizeConv
 from nonlinlab.nn.graph.gcn_conv import GCNConv
 from nonlinlab.nn.graph.gin_conv import GINConv
@@ -15,6 +17,7 @@ from nonlinlab.nn.graph.spectral_conv import SpectralConv, SpectralMap
 
 __all__ = [
     "MLP",
+    "AnyGraphNetwork",
     "DiagonalizeConv",
     "EquivariantLinear",
     "EquivariantMLP",
@@ -26,5 +29,6 @@ __all__ = [
     "LinearConv",
     "SpectralConv",
     "SpectralMap",
+    "diagnostics",
     "haar_unitary",
 ]

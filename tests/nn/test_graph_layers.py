@@ -36,6 +36,24 @@ def test_diagonalize_conv_follows_sections_v_and_xiv(normalisation):
     assert layer.penalty() == 0
 
 
+@pytest.mark.parametrize("svd", ["stable", "none"])
+def test_spectral_conv_follows_its_formula_in_value_and_gradient(svd):
+    sizes = [12, 1, 3]
+    (x, edges, batch), layer = random_graph(sizes, 5), nn.SpectralConv(5, 4, svd=svd).double()
+    for parameter in layer.parameters():
+        torch.nn.init.normal_(parameter)
+    z = x @ layer.own.weight.T + dense(edges, 16) @ x @ layer.neighbours.weight.T + layer.own.bias
+    mapped = list((z / (z.norm(dim=1, keepdim=True) + 1e-6)).split(sizes))
+    if svd == "stable":
+        a, b, c = layer.map.slope, layer.map.gain, layer.map.log_shift.exp()
+        for g, m in enumerate(mapped):
+            u, s, qt = torch.linalg.svd(m, full_matrices=False)
+            mapped[g] = u @ torch.diag(s * (a + b * c / (s**2 / len(m) + c))) @ qt
+    outputs = layer(x, edges, batch), torch.cat(mapped) * (x @ layer.factor.weight.T + layer.factor.bias)
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sin().sum(), list(layer.parameters())) for y in outputs))
+
+
 @pytest.mark.parametrize("over", ["row", "graph"])
 def test_normalisation_passes_gradcheck(over):
     x, _, batch = random_graph([3, 1, 4], 5)

@@ -100,6 +100,9 @@ class StandInTensor(torch.Tensor):
     def __reduce_ex__(self, protocol):
         return self.detach().cpu().__reduce_ex__(protocol)
 
+    def __format__(self, spec):
+        return format(self.cpu(), spec)
+
     def tolist(self):
         return self.cpu().tolist()
 

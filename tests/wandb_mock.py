@@ -40,6 +40,11 @@ class Server(ThreadingHTTPServer):
                 )
                 name = variables.get("name") or variables["id"]
                 return {"upsertBucket": {"bucket": {"id": name, "name": name, "project": project}}}
+            case "RunResumeStatus" if self.history:
+                last = json.dumps(self.history[-1])
+                bucket = {"id": variables["name"], "name": variables["name"], "summaryMetrics": last, "config": "{}"}
+                bucket |= {"historyLineCount": len(self.history), "historyTail": json.dumps([last]), "eventsTail": "[]"}
+                return {"model": project | {"bucket": bucket | {"wandbConfig": '{"t": 1}'}}}
             case "CreateRunFiles":
                 files = [
                     {"name": name, "uploadUrl": f"{self.environment['WANDB_BASE_URL']}/put"}

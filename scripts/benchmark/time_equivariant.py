@@ -7,11 +7,11 @@ import torch
 from measuring import header, milliseconds, peak_megabytes, row
 from torch import Tensor, nn
 
-from nonlinlab.config import Composer
+from nonlinlab.config import Composer, validate
 from nonlinlab.data import beamforming
 from nonlinlab.nn import EquivariantMLP
 from nonlinlab.tasks.beamforming import wmmse
-from nonlinlab.training.assembly import build_model
+from nonlinlab.inference.assembly import build_model
 
 
 class Direct(nn.Module):
@@ -59,7 +59,9 @@ def run(data: Path, device: torch.device) -> None:
             )
 
     channels = beamforming(num_train=1)
-    model = build_model(Composer().compose(["experiment=beamforming"]), channels.describe(channels.split.test))
+    model = build_model(
+        validate(Composer().compose(["experiment=beamforming"])).model, channels.describe(channels.split.test)
+    )
     h = torch.from_numpy(channels.x[channels.split.test]).to(device, torch.complex64)
     with torch.no_grad():
         mine, theirs = milliseconds(partial(model.to(device).eval(), h), partial(wmmse, h, channels.noise_power))

@@ -7,9 +7,9 @@ from pathlib import Path
 import torch
 from measuring import header, python, row
 
-from nonlinlab.config import Composer
+from nonlinlab.config import Composer, validate
 from nonlinlab.data import Spec
-from nonlinlab.training.assembly import build_model
+from nonlinlab.inference.assembly import build_model
 
 CASES = {
     "One graph, 100,000 nodes": "1x100000",
@@ -28,7 +28,9 @@ def step_seconds(case: str) -> float:
     sources = starts + (torch.rand(len(starts)) * sizes[batch].repeat_interleave(10)).long()
     edges = torch.stack([sources, torch.arange(len(batch)).repeat_interleave(10)])
     del starts, sources
-    model = build_model(Composer().compose(["model.hidden_channels=64"]), Spec("graphs", "classes", 64, 2))
+    model = build_model(
+        validate(Composer().compose(["model.hidden_channels=64"])).model, Spec("graphs", "classes", 64, 2)
+    )
     x, optimizer = torch.randn(len(batch), 64), torch.optim.AdamW(model.parameters())
     for _ in range(2):
         began = time.perf_counter()

@@ -106,9 +106,7 @@ def main(model: str, source: str, epochs: str, seeds: str, output: str) -> None:
     spec = graphs.describe(split.train)
     collate, shift, scale = graphs.encode(spec), torch.tensor(spec.input_shift), torch.tensor(spec.input_scale)
     batches = [[collate(part[i : i + 1]) for i in range(len(part))] for part in split]
-    parts = [
-        [Data(((b.x - shift) / scale).float(), b.context["edge_index"], y=b.target) for b in part] for part in batches
-    ]
+    parts = [[Data(((b.x - shift) / scale).float(), b.inputs["edge_index"], y=b.y) for b in part] for part in batches]
     for seed in range(int(seeds)):
         lightning.seed_everything(seed, verbose=False)
         module, folder = (

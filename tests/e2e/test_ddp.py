@@ -5,7 +5,7 @@ import sys
 
 import pytest
 import torch
-from helpers import assert_same_run, finish, start, wait_until, weights
+from helpers import AUROC, assert_same_run, evaluate, finish, start, wait_until, weights
 from plugins import sabotage
 
 from nonlinlab.runs import RunFolder
@@ -14,6 +14,7 @@ from nonlinlab.runs import RunFolder
 UNEVEN = ["data.num_train=15", "data.batch_size=7", "data.num_val=1", "data.num_test=5", "trainer.max_epochs=2"]
 # With plain SGD, equal weights mean equal gradients.
 EXACT = [*UNEVEN, "trainer.precision=64-true", "optimizer=sgd", "stability.every=1"]
+LOGGED = ("train/", "val/", "test/", "stability/")
 
 
 def assert_equal_up_to_rounding(distributed, single):
@@ -22,26 +23,24 @@ def assert_equal_up_to_rounding(distributed, single):
     for ours, theirs in zip(
         [*distributed.metrics(), distributed.summary()], [*single.metrics(), single.summary()], strict=True
     ):
-        keys = [
-            key
-            for key in theirs
-            if key.startswith(("train/", "val/", "test/", "stability/")) and theirs[key] is not None
-        ]
+        keys = [key for key in theirs if key.startswith(LOGGED) and theirs[key] is not None]
         assert {key: ours[key] for key in keys} == pytest.approx(
             {key: theirs[key] for key in keys}, rel=1e-6, abs=1e-8, nan_ok=True
         )
 
 
+@pytest.mark.filterwarnings("ignore:No (positive|negative) samples")
 def test_a_grid_of_distributed_jobs_gives_one_correct_run_each(train, tmp_path):
+    words = [*EXACT, AUROC, "data.num_workers=1"]
     finish(
         start(
-            "train", "-m", "trainer=ddp_cpu", "model=spectral_gnn,diag_gnn", *EXACT, f"output_dir={tmp_path / 'grid'}"
+            "train", "-m", "trainer=ddp_cpu", "model=spectral_gnn,diag_gnn", *words, f"output_dir={tmp_path / 'grid'}"
         )
     )
     folders = [RunFolder(path.parent) for path in sorted(tmp_path.glob("grid/*/summary.json"))]
     assert len(folders) == len(list(tmp_path.glob("grid/**/offline-run-*"))) == 2
     for folder, model in zip(folders, ("spectral_gnn", "diag_gnn"), strict=True):
-        assert_equal_up_to_rounding(folder, train(f"model={model}", *EXACT))
+        assert_equal_up_to_rounding(folder, train(f"model={model}", *words))
 
 
 def test_complex_weights_get_one_ranks_gradient_also_under_torchrun(train, tmp_path):
@@ -75,6 +74,18 @@ def test_a_distributed_run_resumes_to_the_same_bits_after_sigterm_and_sigkill(tm
     finish(start("train", f"resume={stopped.path}"))
     finish(start(*words, f"output_dir={whole.path}"))
     assert_same_run(stopped, whole)
+
+
+def test_a_users_data_module_metric_and_callbacks_work_on_two_ranks(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/mine.yaml").write_text("_target_: plugins.Graphs\nbatch_size: 4")
+    words = ["--config-dir", tmp_path, "data=mine", "model=gcn", "trainer=ddp_cpu", "logger=csv", AUROC]
+    words += ["callbacks=[early_stopping,model_checkpoint,swa]", "callbacks.swa.swa_epoch_start=2"]
+    folder = RunFolder(tmp_path / "run")
+    output = finish(start("train", *words, "trainer.max_epochs=3", f"output_dir={folder.path}"))
+    alone = evaluate(folder, "trust=true")  # 11 graphs, which padding would have made 12
+    assert all(folder.summary()[key] == pytest.approx(alone[key]) for key in ("test/loss", "test/roc_auc"))
+    assert "average" in folder.summary()["note"] and "Warning" not in output
 
 
 def test_one_large_graph_refuses_several_devices(shared, tmp_path, refusal):

@@ -21,12 +21,14 @@ def home(tmp_path):
 
 def test_without_a_login_the_run_is_offline_and_holds_the_folders_values(tmp_path, home):
     folder = RunFolder(tmp_path / "run")
-    output = finish(start(*SHORT, "logger.log_model=true", f"output_dir={folder.path}", **home))
+    logging = ["callbacks=lr_monitor", "+callbacks.mine._target_=plugins.Logging"]
+    output = finish(start(*SHORT, "logger.log_model=true", *logging, f"output_dir={folder.path}", **home))
     assert output.count("wandb sync") == 1 and str(folder.path) in output.splitlines()[-1]
     (offline,) = folder.path.glob("wandb/offline-run-*")
     history = read_offline(offline, "history", "--keys=*")["rows"]
     for row, logged in zip(folder.metrics(), history, strict=True):
         assert {key: logged[key] for key in row} == row
+    assert {"mine/even", "lr-AdamW"} <= history[0].keys()
     described = read_offline(offline, "inspect", "--summary", "--json")
     assert described["summary"]["test/accuracy"] == folder.summary()["test/accuracy"]
     assert described["config"]["model"]["hidden_channels"] == 32
@@ -49,6 +51,26 @@ def test_with_a_login_the_run_is_online_with_its_true_exit_code(tmp_path, home):
     assert list(server.runs) == [folder.summary()["run_id"]] and server.exit_codes == [3]
     assert server.runs[folder.summary()["run_id"]]["tags"] == ["baseline"]
     assert server.history[0]["val/loss"] == folder.metrics()[0]["val/loss"]
+
+
+def test_a_callback_may_use_wandbs_run_itself_and_a_sweep_agent_gets_the_runs_own_values(tmp_path, home):
+    folder, agent = RunFolder(tmp_path / "run"), {"WANDB_SWEEP_ID": "sweep", "WANDB_RUN_ID": "chosen"}
+    finish(
+        start(*SHORT, "+callbacks.mine._target_=plugins.LoggingToWandb", f"output_dir={folder.path}", **home | agent)
+    )
+    (offline,) = folder.path.glob("wandb/offline-run-*-chosen")
+    history = read_offline(offline, "history", "--keys=*")["rows"]
+    assert [row["val/loss"] for row in history if "val/loss" in row] == [row["val/loss"] for row in folder.metrics()]
+    assert sum("direct" in row for row in history) == 3 and list(offline.glob("files/media/table/*"))
+    summary = read_offline(offline, "inspect", "--summary", "--json")["summary"]
+    assert summary["run/stability/grad_norm_max"] == folder.summary()["stability/grad_norm_max"]
+
+
+def test_a_resumed_run_sends_the_server_each_epoch_once(tmp_path, home):
+    with wandb_server() as server:
+        finish(start(*SHORT, f"output_dir={tmp_path / 'run'}", **home | server.environment))
+        finish(start("train", f"resume={tmp_path / 'run'}", "trainer.max_epochs=5", **home | server.environment))
+    assert [row["epoch"] for row in server.history] == [0, 1, 2, 3, 4] and len(server.runs) == 1
 
 
 def test_a_server_that_never_answers_does_not_hang_the_run(tmp_path, home):

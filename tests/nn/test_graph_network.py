@@ -8,12 +8,12 @@ import pytest
 import torch
 from helpers import DEVICES, GRAPH_MODELS, random_graph
 
-from nonlinlab.config import Composer
+from nonlinlab.config import Composer, validate
 from nonlinlab.data import Spec, read_graphs
-from nonlinlab.data.batching import Batches
+from nonlinlab.data.batch import outputs_of
 from nonlinlab.nn.graph.normalisation import BatchNorm
 from nonlinlab.stability.symmetry import _renumber
-from nonlinlab.training.assembly import build_model
+from nonlinlab.inference.assembly import build_model
 
 SPEC = Spec("graphs", "classes", in_channels=5, out_channels=3)
 VARIANTS = [f"model={name}" for name in GRAPH_MODELS] + [
@@ -23,7 +23,7 @@ VARIANTS = [f"model={name}" for name in GRAPH_MODELS] + [
 
 
 def build(overrides, spec=SPEC):
-    return build_model(Composer().compose(overrides.split()), spec)
+    return build_model(validate(Composer().compose(overrides.split())).model, spec)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -55,10 +55,9 @@ def test_float32_predictions_on_real_graphs_survive_renumbering_and_rebatching(s
     spec = data.describe(indices)
     model, collate = build("model=diag_gnn", spec).eval(), data.encode(spec)
     with torch.no_grad():
-        plain = torch.cat([batch.through(model) for batch in Batches(collate, indices, 500)])
-        moved = torch.cat(
-            [_renumber(b, None, torch.Generator())[0].through(model) for b in Batches(collate, indices, 77)]
-        )
+        plain = torch.cat([outputs_of(model, collate(part))["y"] for part in np.array_split(indices, 3)])
+        renumbered = (_renumber(collate(part), None, torch.Generator())[0] for part in np.array_split(indices, 40))
+        moved = torch.cat([outputs_of(model, batch)["y"] for batch in renumbered])
     assert ((plain - moved).norm(dim=1) < 1e-3 * plain.norm(dim=1)).double().mean() >= 0.999
 
 

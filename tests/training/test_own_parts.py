@@ -4,7 +4,7 @@ import json
 
 import pytest
 import torch
-from helpers import FEW, assert_same_run, evaluate, molecule_tables, path_tables, predict, weights, write_tables
+from helpers import AUROC, FEW, assert_same_run, evaluate, molecule_tables, path_tables, predict, weights, write_tables
 from plugins import Graphs, Pairs
 from sklearn.metrics import roc_auc_score
 
@@ -25,7 +25,6 @@ CONFIGS = {
     "model/sage": "defaults: [shared/graph_network, _self_]\nlayer: {_target_: torch_geometric.nn.SAGEConv}",
     "model/whole": "_target_: torch_geometric.nn.GraphSAGE\nhidden_channels: 16\nnum_layers: 2",
 }
-AUROC = "+task.metrics.roc_auc={_target_:torchmetrics.AUROC,task:multiclass}"
 
 
 @pytest.fixture

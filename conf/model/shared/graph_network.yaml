@@ -7,7 +7,7 @@ pooling: root # sum / √nodes; or mean, sum, max
 
 # The default of each is after the comma, unless the data suggests its own, as data=nodes does.
 num_layers: ${oc.select:data.suggests.num_layers,3}
-adjacency: ${oc.select:data.suggests.adjacency,null} # the layer's own; or raw, or normalised: D^-½ (A + I) D^-½
+adjacency: ${oc.select:data.suggests.any_adjacency,null} # the layer's own; or raw, or normalised: D^-½ (A + I) D^-½
 residual: ${oc.select:data.suggests.residual,true}
 norm: ${oc.select:data.suggests.norm,batch} # or layer, none
 dropout: ${oc.select:data.suggests.dropout,0.0}

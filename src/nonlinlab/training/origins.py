@@ -40,7 +40,9 @@ class Origin:
         if config.init_from is None:
             return cls(config, folder)
         parent = recalled(load_trained(Path(config.init_from), trust=False, also=config.model.plain()), {}, trust=False)
-        return cls(config.with_section("data", as_in_training(section, parent.spec, with_left_out=True)), folder, parent=parent)
+        return cls(
+            config.with_section("data", as_in_training(section, parent.spec, with_left_out=True)), folder, parent=parent
+        )
 
     def data_module(self) -> RunData:
         section, resumed = self.config.data, data_record(self.resumed) if self.resumed else None

@@ -10,6 +10,7 @@ import stand_in
 import torch
 from helpers import random_graph
 from stand_in import DEVICE
+from torch_geometric import nn as pyg
 
 from nonlinlab import nn
 from nonlinlab.linalg import Segments, diagonalize, portable
@@ -90,6 +91,19 @@ def test_a_step_in_mixed_precision_is_finite(name):
     with torch.autocast(DEVICE.type, torch.bfloat16):
         _, gradients = step(make().to(DEVICE), uploaded(inputs))
     assert all(gradient is None or gradient.isfinite().all() for gradient in gradients)
+
+
+@pytest.mark.parametrize(
+    "make", [partial(graph_network, pyg.GATv2Conv, heads=2), lambda: nn.AnyGraphNetwork(pyg.GIN(3, 4, 2, 2), False)]
+)
+def test_with_pyg_only_its_own_code_waits_or_sums_atomically(make):
+    model, inputs = make().double(), graphs()[:3]
+    moved = copy.deepcopy(model).to(DEVICE), uploaded(inputs)
+    with stand_in.counting() as counts:
+        result = step(*moved)
+    torch.testing.assert_close(result, step(model, inputs), check_device=False)
+    assert counts.nondeterministic
+    assert not [place for place in counts.synchronisations + counts.nondeterministic if place.startswith("nonlinlab")]
 
 
 def test_segments_of_equal_sizes_keep_their_short_cut_on_the_device():

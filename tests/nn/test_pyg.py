@@ -150,7 +150,7 @@ class CarelessFromData(Users):
 
 @pytest.mark.parametrize("model", [Plain, Full, Keywords, Careless, FromData, CarelessFromData])
 def test_a_users_network_gets_what_it_asks_for_and_drops_no_weights(graphs, model):
-    (x, edges, batch, weights), network = graphs, nn.AnyGraphNetwork(model(), False)
+    (x, edges, batch, _), network = graphs, nn.AnyGraphNetwork(model(), False)
     for membership, vector in ((batch, batch), (segments(), batch), (None, 0 * batch)):
         torch.testing.assert_close(network(x, edges, membership), network.network.pooled(x, edges, vector))
     for _ in range(2):

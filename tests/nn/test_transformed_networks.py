@@ -26,6 +26,7 @@ def value_and_gradients(model, *inputs):
         (nn.SpectralConv, {"pooling": "root"}, "segments"),
         (nn.GCNConv, {"pooling": "max"}, "none"),
         (nn.GINConv, {}, "segments"),
+        (nn.LinearConv, {"per_node": True}, "none"),
     ],
 )
 def test_a_network_compiles_into_one_graph_for_batches_of_any_size(layer, options, membership):

@@ -44,7 +44,7 @@ def run(arguments: Namespace) -> int:
         plan = plan_sweep(composer, words.rest, given)
         plan["launcher"] = chosen_launcher(composer, [*words.rest, *of_hydra])
         if export:
-            if storage or of_hydra or workers:
+            if storage or plan["launcher"] or workers:
                 raise UserError("An exported search is run by W&B, so it takes no storage, launcher or workers.")
             overlay = ["--config-dir", str(composer.overlay)] if composer.overlay else []
             return _export(plan, [*overlay, *words.rest], export)

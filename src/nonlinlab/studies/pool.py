@@ -3,7 +3,6 @@
 import gc
 import multiprocessing
 import os
-import signal
 import traceback
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -119,8 +118,6 @@ def _summary_of(future: Future[Summary]) -> Summary | None:
 def _prepare(environment: dict[str, str]) -> None:
     signals.die_with_parent()
     signals.install()
-    if hasattr(signal, "SIGUSR2"):  # SLURM's warning of the time limit is for the parent, which then stops this process
-        signal.signal(signal.SIGUSR2, signal.SIG_IGN)
     os.environ.update(environment)
 
 

@@ -41,6 +41,9 @@ class Share:
             if not (self.path / _WANTED).exists():
                 return
             threading.Thread(target=self._stop_when_withdrawn, daemon=True).start()
+            # SLURM's warning of the time limit would kill this job's children, so they inherit a block on it. It still
+            # reaches submitit's handler here, through the thread above.
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.Signals[f"SIG{environment.USR_SIG}"]])
             os.environ.update(ONE_THREAD)  # a worker imports submitit, and so NumPy, before it can set this
             self.take_results()  # of before a requeue
             with closing(Pool(1)) as pool:
@@ -81,7 +84,8 @@ def withdraw_shares(study: Path) -> None:
     # A lock alone would not do: some shared file systems keep locks within a node.
     slurm.cancel([note.name.removeprefix(_SLURM_JOB) for share in shares for note in share.glob(f"{_SLURM_JOB}*")])
     for share in shares:
-        filelock.FileLock(share / _LOCK).acquire().lock.release()
+        with filelock.FileLock(share / _LOCK):  # which its job holds until it has saved
+            pass
         shutil.rmtree(share, ignore_errors=True)
 
 

@@ -1,5 +1,6 @@
 import os
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -61,11 +62,12 @@ def test_at_the_time_limit_a_trial_saves_and_its_job_is_requeued(tmp_path, clust
     with ThreadPoolExecutor() as thread:
         outcome = thread.submit(statuses, cluster, trials)
         eventually(long.attempts)
-        worker = psutil.Process(long.attempts()[0])
-        for process in (worker, worker.parent()):
+        job = psutil.Process(long.attempts()[0]).parent()
+        for process in (*job.children(), job):
             process.send_signal(signal.SIGUSR2)
     assert outcome.result() == ["failed", "finished"] and (long.path / "saved").exists()
     assert len(cluster.local_jobs) == len(failing.attempts()) == 1
+    assert "Traceback" not in cluster.local_jobs[0].stderr()
 
 
 def test_the_jobs_of_a_killed_command_save_and_stop_before_another_goes_on(tmp_path, cluster):
@@ -124,6 +126,23 @@ def test_a_comparison_is_one_array_with_the_launchers_settings(tmp_path, command
 )
 def test_no_setting_for_hydra_is_ignored(tmp_path, refusal, words, message):
     assert message in refusal("compare", "models=[gcn]", *words.split(), f"output_dir={tmp_path}")
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "requeued"), [("interrupted", 143, True), ("finished", 0, False), ("diverged", 3, False)]
+)
+def test_the_batch_script_requeues_only_a_run_that_its_time_limit_stopped(tmp_path, command, status, code, requeued):
+    (tmp_path / "summary.json").write_text(f'{{"status": "{status}"}}')
+    time_limit = "sleep 0.1; kill -USR1 $PPID; until [ -f told ]; do sleep 0.05; done"
+    command("srun", f'echo "$@" > started; {time_limit}; sleep 0.1; exit {code}')
+    command("scancel", "touch told")
+    command("scontrol", "touch requeued")
+    job = {f"SLURM_{name}": "2" for name in ("JOB_ID", "JOB_NUM_NODES", "NTASKS_PER_NODE", "CPUS_PER_TASK")}
+    script = ["bash", ROOT / "scripts/slurm.sbatch", "trainer=ddp_cpu", "output_dir=."]
+    assert subprocess.run(script, cwd=tmp_path, env=os.environ | job, timeout=30).returncode == code
+    assert (tmp_path / "requeued").exists() == requeued
+    words = (tmp_path / "started").read_text().split()
+    assert {"--kill-on-bad-exit", "trainer=ddp_cpu", "trainer.devices=2", "output_dir=."} <= set(words)
 
 
 def test_the_missing_extra_is_named(tmp_path):

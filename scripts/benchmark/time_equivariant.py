@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from nonlinlab.config import Composer, validate
 from nonlinlab.data import beamforming
+from nonlinlab.inference.assembly import build_model
 from nonlinlab.nn import EquivariantMLP
 from nonlinlab.tasks.beamforming import wmmse
-from nonlinlab.inference.assembly import build_model
 
 
 class Direct(nn.Module):

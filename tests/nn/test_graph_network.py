@@ -11,9 +11,9 @@ from helpers import DEVICES, GRAPH_MODELS, random_graph
 from nonlinlab.config import Composer, validate
 from nonlinlab.data import Spec, read_graphs
 from nonlinlab.data.batch import outputs_of
+from nonlinlab.inference.assembly import build_model
 from nonlinlab.nn.graph.normalisation import BatchNorm
 from nonlinlab.stability.symmetry import _renumber
-from nonlinlab.inference.assembly import build_model
 
 SPEC = Spec("graphs", "classes", in_channels=5, out_channels=3)
 VARIANTS = [f"model={name}" for name in GRAPH_MODELS] + [

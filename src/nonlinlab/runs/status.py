@@ -1,16 +1,18 @@
 """How a run is called, what it read, and how it ended."""
 
 import signal
+from pathlib import Path
 from typing import Any
 
 from nonlinlab.errors import UserError
+from nonlinlab.files.folds import holds_folds
 
 _EXIT_CODES = {"finished": 0, "diverged": 3}
 
 
 def run_title(config: dict[str, Any]) -> str:
     data = config["data"]
-    folded = data.get("fold") or data.get("folds") or str(data.get("split")).lower().endswith(".json")
+    folded = data.get("fold") or data.get("folds") or holds_folds(Path(str(data.get("split"))))
     return f"{config['name']}-seed{config['seed']}" + (f"-fold{data.get('fold', 0)}" if folded else "")
 
 

@@ -63,5 +63,6 @@ def _run(runner: Runner, trials: list[Trial], label: str) -> Iterator[Result]:
 
 def _badness(config: Config, summary: Summary) -> tuple[bool, float]:
     score = summary.get(config["monitor"])
-    signed = math.inf if score is None else -score if higher_is_better(config["monitor"]) else score
+    maximise = higher_is_better(config["monitor"], config.get("task", {}).get("directions"))
+    signed = math.inf if score is None else -score if maximise else score
     return summary["status"] != "finished", signed

@@ -66,7 +66,7 @@ def plan_comparison(composer: Composer, overrides: list[str], given: Config) -> 
                 spaces[name] = search_for(composer, [*shared, *own])
                 candidates = [[], *map(as_overrides, random_points(spaces[name].space, tuning["trials"] - 1))]
             commands = [[*shared, *own, *extra] for extra in candidates]
-            configs = [validate(composer.compose(words) | labels) for words in commands]
+            configs = [validate(composer.compose(words) | labels).plain() for words in commands]
             entries.append({"folds": folds, "candidates": configs})
             planned += zip(configs, commands, strict=True)
         _require_comparable(planned)
@@ -120,7 +120,7 @@ def _folds(folds: int | str | None, data: Config) -> tuple[list[str], int]:
         if isinstance(folds, int) and not 1 <= folds <= count:
             raise UserError(f"{file} has {count} folds, not {folds}.")
         return as_overrides({"data.split": file}), folds if isinstance(folds, int) else count
-    folds = data["folds"] if folds is None else folds
+    folds = data.get("folds") if folds is None else folds
     if folds in (None, 1):
         return [], 1
     require_whole_number("folds, unless it is a .json file,", folds, 1)
@@ -136,7 +136,7 @@ def _require_comparable(planned: list[tuple[Config, list[str]]]) -> None:
         require_not_given(words, "comparison", "name", "test")
         if of_hydra := [word for word in words if is_for_hydra(word)]:
             raise UserError(f"{key_of(of_hydra[0])} cannot differ between runs. Give it on the command line.")
-        if changed := differences(planned[0][0]["data"], config["data"]).keys() - {"batch_size"}:
+        if changed := differences(planned[0][0]["data"], config["data"]).keys() - {"batch_size", "num_workers"}:
             raise UserError(
                 f"A comparison has the same data for all, but {config['name']} changes data.{min(changed)}."
             )

@@ -107,7 +107,7 @@ def _composed(composer: Composer, overrides: list[str]) -> Config:
             settings: Any = OmegaConf.to_container(section, resolve=True)
     except (HydraException, OmegaConfBaseException) as error:
         if isinstance(error, MissingConfigException) and str(error.missing_cfg_file).endswith(_OPTIONS):
-            raise UserError("A submitit launcher needs the slurm extra: pip install 'nonlinlab[slurm]'.") from None
+            raise UserError("A submitit launcher needs the slurm extra: pip install '.[slurm]'.") from None
         if _GROUP not in keys_of(overrides):
             raise UserError(_NAME_A_LAUNCHER) from None
         cause = f"{error} {error.__cause__ or ''}".split("\n\nConfig search path")[0].split("\n    full_key")[0]

@@ -55,22 +55,29 @@ def require_current_data(plan: dict[str, Any], folder: Path) -> None:
             if not run.last_path.exists():
                 continue
             section = _upgraded(plan, run, config)
-        if section is None or current_fingerprint(section) != stored:
+        if section is None or current_fingerprint(config | {"data": section}) != stored:
             raise UserError(f"The data or its split has changed since the run {run.path}. {_ADVICE}")
         checked.add(key)
 
 
-def current_fingerprint(section: Config) -> str:
-    from nonlinlab.training.described import Described  # only a study that goes on waits for torch here
+def current_fingerprint(config: Config) -> str:
+    from nonlinlab.data import Dataset  # only a study that goes on waits for torch here
+    from nonlinlab.data.reading import names_in, read_source, split_data
 
-    return Described(section).fingerprint
+    section = config["data"]
+    source = read_source(section, names_in(section) if config.get("init_from") else None)
+    if isinstance(source, Dataset):
+        return source.fingerprint(split_data(source, section))
+    from nonlinlab.data.foreign_module import ForeignData
+
+    return ForeignData(source, section["seed"]).record.fingerprint
 
 
 def _upgraded(plan: dict[str, Any], run: RunFolder, config: Config) -> Config | None:
     """The run's data section in today's options, which the runs still to come get too."""
     from nonlinlab.data import Spec
-    from nonlinlab.training.checkpoints import read_checkpoint
-    from nonlinlab.training.format1 import as_it_was_read
+    from nonlinlab.inference.checkpoint import read_checkpoint
+    from nonlinlab.inference.format1 import as_it_was_read
 
     checkpoint = read_checkpoint(run.last_path)
     section = as_it_was_read(config["data"], Spec(**checkpoint["spec"]), checkpoint["fingerprint"])

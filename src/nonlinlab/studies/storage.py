@@ -53,7 +53,7 @@ def open_study(place: Place, plan: Plan, folder: Path) -> optuna.Study:
     identity = {
         "search": json.dumps([plan["objective"], plan["direction"], plan["space"]]),
         "settings": json.dumps(settings_of(config) | {"seed": config["seed"]}, sort_keys=True),
-        "data": current_fingerprint(config["data"]),
+        "data": current_fingerprint(config),
     }
     # Trials that say nothing of their settings are this search's only if its folder has some of them.
     is_ours = bool(numbers) or not study.trials

@@ -76,7 +76,8 @@ class Sweep:
             self.pruner.learn_from([trial.intermediate_values for trial in self._complete()])
 
     def _config(self, parameters: Config) -> Config:
-        return validate(amend(self.plan["config"], as_overrides(parameters), self.composer, self.plan.get("fixed", ())))
+        drawn = amend(self.plan["config"], as_overrides(parameters), self.composer, self.plan.get("fixed", ()))
+        return validate(drawn).plain()
 
     def _tell(self, number: int, summary: Summary) -> None:
         objective = self.plan["objective"]

@@ -14,7 +14,7 @@ from nonlinlab.studies.study import Plan, require_not_given, with_defaults
 DEFAULTS: Config = {
     "space": {},
     "objective": "val/loss",
-    "direction": None,  # minimize or maximize; by default what the objective's name suggests
+    "direction": None,  # minimize or maximize; by default the objective's own
     "trials": 50,
     "prune": True,
     "confirm_seeds": 3,
@@ -34,10 +34,12 @@ def plan_sweep(composer: Composer, overrides: list[str], given: Config) -> Plan:
         )
     for key in ("trials", "confirm_seeds"):
         require_whole_number(key, settings[key], 1)
-    direction = settings["direction"] or ("maximize" if higher_is_better(objective) else "minimize")
-    if direction not in ("minimize", "maximize"):
+    config = validate(composed | ({"monitor": objective} if objective.startswith("val/") else {})).plain()
+    direction = settings["direction"]
+    if direction is None:
+        direction = "maximize" if higher_is_better(objective, config["task"]["directions"]) else "minimize"
+    elif direction not in ("minimize", "maximize"):
         raise UserError(f"direction must be minimize or maximize, not {direction}.")
-    config = validate(composed | ({"monitor": objective} if objective.startswith("val/") else {}))
     given_keys = keys_of(overrides)
     require_not_given(overrides, "sweep", "test")
     if "monitor" in given_keys and config["monitor"] != composed["monitor"]:

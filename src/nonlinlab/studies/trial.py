@@ -4,7 +4,7 @@ import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
-from nonlinlab.config import Config
+from nonlinlab.config import Config, from_stored
 from nonlinlab.errors import UserError
 from nonlinlab.runs import RunFolder, Summary
 from nonlinlab.runs.status import failure
@@ -31,7 +31,8 @@ class Trial:
     def train(self) -> Summary:
         """Start or resume it in this process. A wrong config or file gives a failure with `refused` set."""
         try:
-            summary = launch.train(self.config, RunFolder(self.path), self.has_begun(), quiet=True, pruner=self.pruner)
+            config = from_stored(self.config)
+            summary = launch.train(config, RunFolder(self.path), self.has_begun(), quiet=True, pruner=self.pruner)
         except UserError as error:
             return launch.identify(self.config) | failure(error)
         except Exception as error:

@@ -2,6 +2,8 @@
 
 import warnings
 
+import torch
+
 from nonlinlab.config import RunConfig
 from nonlinlab.data import Batch
 from nonlinlab.data.batch import MAIN
@@ -29,7 +31,8 @@ def monitor_for(config: RunConfig, task: Task) -> Monitor:
 def try_a_step(module: TaskModule, batch: Batch, config: RunConfig) -> None:
     """The batch also tells how much memory, and how many threads, training needs."""
     layer_size = batch.x[..., 0].numel() * config.model.hidden_channels
-    require_memory(32.0 * layer_size * config.model.num_layers, "A training step")
+    device = torch.device("cuda" if devices.uses_gpu(config.trainer) and config.trainer.devices == 1 else "cpu")
+    require_memory(32.0 * layer_size * config.model.num_layers, "A training step", device)
     devices.use_threads(config.threads, layer_size)
     predictions = require_fit(module.model, batch)
     module.train()

@@ -75,11 +75,12 @@ class BatchNorm(nn.BatchNorm1d):
         mean = total / count
         variance = (squares / count - mean.square()).clamp_min(0)
         with torch.no_grad():
-            self.get_buffer("num_batches_tracked").add_(1)
+            batches = self.get_buffer("num_batches_tracked").add_(1)
+            share = 1 / batches if self.momentum is None else self.momentum  # weight averaging asks for the plain mean
             unbiased = variance * count / (count - 1).clamp_min(1)
             for running, value in ((self.running_mean, mean), (self.running_var, unbiased)):
-                assert running is not None and self.momentum is not None
-                running.lerp_(value.to(running.dtype), self.momentum)
+                assert running is not None
+                running.lerp_(value.to(running.dtype), share)
         return ((wide - mean) * (variance + self.eps).rsqrt()).to(x.dtype) * self.weight + self.bias
 
 

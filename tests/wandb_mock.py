@@ -44,6 +44,7 @@ class Server(ThreadingHTTPServer):
                 last = json.dumps(self.history[-1])
                 bucket = {"id": variables["name"], "name": variables["name"], "summaryMetrics": last, "config": "{}"}
                 bucket |= {"historyLineCount": len(self.history), "historyTail": json.dumps([last]), "eventsTail": "[]"}
+                bucket |= {"logLineCount": 0, "eventsLineCount": 0}
                 return {"model": project | {"bucket": bucket | {"wandbConfig": '{"t": 1}'}}}
             case "CreateRunFiles":
                 files = [

@@ -14,6 +14,7 @@ from nonlinlab.data import synthetic_graphs
 from nonlinlab.data.batch import outputs_of
 from nonlinlab.data.reading import seeded
 
+LAYER = "defaults: [shared/graph_network, _self_]\nlayer: "
 CONFIGS = {
     "data/graph_module": "_target_: plugins.Graphs\nbatch_size: 8",
     "data/pairs": "_target_: plugins.Pairs",
@@ -21,8 +22,8 @@ CONFIGS = {
     "model/line": "_target_: plugins.Line",
     "model/two_heads": "_target_: plugins.TwoHeads",
     "model/shrinking": "_target_: plugins.Shrinking",
-    "model/gatv2": "defaults: [shared/graph_network, _self_]\nlayer: {_target_: torch_geometric.nn.GATv2Conv, heads: 2}",
-    "model/sage": "defaults: [shared/graph_network, _self_]\nlayer: {_target_: torch_geometric.nn.SAGEConv}",
+    "model/gatv2": LAYER + "{_target_: torch_geometric.nn.GATv2Conv, heads: 2}",
+    "model/sage": LAYER + "{_target_: torch_geometric.nn.SAGEConv}",
     "model/whole": "_target_: torch_geometric.nn.GraphSAGE\nhidden_channels: 16\nnum_layers: 2",
 }
 

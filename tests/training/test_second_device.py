@@ -20,7 +20,7 @@ RUNS = {
     "beamforming": f"experiment=beamforming model.num_layers=2 {TINY}",
     "lennard_jones": f"model=equivariant_mlp data=lennard_jones {TINY}",
     "graphs": "model=gcn data=graphs data.path={root}/graphs data.batch_size=8",
-    "scalars": "model=gin data=graphs data.path={root}/scalars data.batch_size=8 task.loss._target_=torch.nn.L1Loss",
+    "scalars": "model=gin data=graphs data.path={root}/scalars data.batch_size=8 +task.loss._target_=torch.nn.L1Loss",
     "nodes": "model=spectral_gnn data=nodes data.path={root}/nodes",
     "vectors": "model=equivariant_mlp data=vectors data.path={root}/vectors.npz data.batch_size=8",
     "molecules": "experiment=molecules data.path={root}/water.xyz data.batch_size=8",
@@ -42,7 +42,7 @@ def root(tmp_path_factory):
 
 
 def command(root, name, place, *more):
-    words = f"{SHARED} {RUNS[name]}".replace("{root}", str(root)).replace("task.loss.", "+task.loss.").split()
+    words = f"{SHARED} {RUNS[name]}".replace("{root}", str(root)).split()
     return ["train", *words, *more, f"output_dir={root / place / name}"]
 
 
@@ -69,9 +69,10 @@ def counts(root):
     return json.loads((root / "counts.json").read_text())
 
 
-def waits(counted):
+def waits(counted, name):
     """Less the eigensolver's own check, which torch gives no way to leave out."""
-    return {line: count for line, count in counted["synchronisations"].items() if "linalg/" not in line}
+    lines = counted["synchronisations"].items()
+    return {line: count for line, count in lines if not (name == "diag_gnn" and "linalg/portable" in line)}
 
 
 @pytest.mark.xdist_group("second device")
@@ -82,8 +83,8 @@ class TestOnASecondDevice:
         assert main(command(root, name, "cpu")) == counted["code"] == 0 and counted["tested_on"] == "standin"
         ours, cpus = (RunFolder(root / place / name).summary() for place in ("second", "cpu"))
         assert ours["test/loss"] == pytest.approx(cpus["test/loss"], rel=2e-2 if name == "diag_gnn" else 1e-3)
-        assert waits(counted["steps"]) == counted["epoch"]["nondeterministic"] == {}
-        assert 0 < sum(waits(counted["epoch"]).values()) <= 40
+        assert waits(counted["steps"], name) == counted["epoch"]["nondeterministic"] == {}
+        assert 0 < sum(waits(counted["epoch"], name).values()) <= 16 or name == "callbacks"  # which write files
 
     def test_one_large_graph_is_uploaded_once(self, counts):
         assert sum(counts["nodes"]["steps"]["uploaded_bytes"].values()) <= 16 * 1600 + 1000  # rows and their classes

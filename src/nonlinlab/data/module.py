@@ -1,5 +1,6 @@
 """The LightningDataModule of nonlinlab's data sets."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any
@@ -82,7 +83,8 @@ class DataModule(RunData):
         if self.trainer is not None:
             shares.rank, shares.ranks = self.trainer.global_rank, self.trainer.world_size
             shares.set_epoch(self.trainer.current_epoch)  # workers fetch ahead, before Lightning sets a resumed epoch
-            if self.trainer.overfit_batches:  # Lightning would put a sampler of its own in
+            if self.trainer.overfit_batches:  # type: ignore[attr-defined]
+                # Lightning would put a sampler of its own in
                 return DataLoader(list(shares), batch_size=None, collate_fn=self.batches.__getitem__)  # type: ignore[arg-type]
         return DataLoader(
             self.batches,
@@ -91,6 +93,8 @@ class DataModule(RunData):
             collate_fn=_as_it_is,
             num_workers=self.num_workers,
             persistent_workers=self.num_workers > 0,
+            # A rank or a study's worker has been spawned, and would spawn these too: seconds for each.
+            multiprocessing_context="fork" if self.num_workers and sys.platform == "linux" else None,
             generator=torch.Generator(),  # or each pass would draw from the random numbers that dropout uses
         )
 

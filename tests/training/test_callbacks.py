@@ -9,6 +9,8 @@ from tensorboardX.proto.event_pb2 import Event
 
 import nonlinlab
 from nonlinlab.cli import main
+from nonlinlab.data import synthetic_graphs
+from nonlinlab.data.batch import outputs_of
 from nonlinlab.runs import RunFolder
 
 STOCK = "lightning.pytorch.callbacks"
@@ -106,6 +108,14 @@ def test_a_run_with_callbacks_resumes_to_the_same_bits(train, tmp_path, words):
         train(*words, name="stopped")
     assert main(["train", f"resume={tmp_path / 'stopped'}", "trust=true"]) == 0
     assert_same_run(RunFolder(tmp_path / "stopped"), train(*words))
+
+
+def test_the_best_weights_are_the_moving_average_that_was_validated(train):
+    folder = train(f"+callbacks.ema={{_target_:{STOCK}.EMAWeightAveraging,decay:0.9}}", *FEW)
+    model, data = nonlinlab.load(folder.path), synthetic_graphs(33, 9, 9)
+    batch = data.encode(model.spec)(data.split.val)
+    loss = torch.nn.functional.cross_entropy(outputs_of(model, batch)["y"].detach(), batch.y)
+    assert folder.summary()["val/loss"] == pytest.approx(float(loss), rel=1e-5)
 
 
 def test_workers_change_nothing(train):

@@ -1,5 +1,6 @@
 """The callbacks that log the stability metrics."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
@@ -9,10 +10,16 @@ from nonlinlab.stability.probe import Probe
 from nonlinlab.stability.steps import StepMonitor
 
 
-def log_values(trainer: Trainer, values: dict[str, float]) -> None:
-    """Straight to the loggers. `self.log` takes half a millisecond for each value, which a short epoch would feel."""
+def log_values(trainer: Trainer, values: Mapping[str, float | Tensor]) -> None:
+    """To the loggers, and tensors to the other callbacks too, as Lightning's `LearningRateMonitor` does it.
+
+    `self.log` takes half a millisecond for each value, which would make a short epoch a third longer.
+    """
+    if tensors := {key: value for key, value in values.items() if isinstance(value, Tensor)}:
+        trainer.callback_metrics.update(tensors)
+    numbers = {key: value.item() if isinstance(value, Tensor) else value for key, value in values.items()}
     for logger in trainer.loggers:
-        logger.log_metrics(values | {"epoch": trainer.current_epoch}, trainer.global_step)
+        logger.log_metrics(numbers | {"epoch": trainer.current_epoch}, trainer.global_step)
 
 
 class StepStability(Callback):

@@ -1,6 +1,7 @@
 """Stability of the optimiser's steps."""
 
 import math
+import statistics
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +15,7 @@ class StepMonitor:
         self.norms: list[Tensor] = []
         self.losses: list[Tensor] = []
         self.before: Tensor | None = None
-        self.update_ratio = torch.tensor(math.nan)
+        self.update_ratio: Tensor | float = math.nan
         self.checked = (0, 0)
 
     @torch.no_grad()
@@ -38,15 +39,17 @@ class StepMonitor:
         """Whether a loss, or a gradient, has been NaN or infinite since the last call."""
         losses, norms = self.checked
         self.checked = len(self.losses), len(self.norms)
-        return not math.isfinite(sum(self.losses[losses:] + (self.norms[norms:] if with_gradients else [])))
+        new = self.losses[losses:] + (self.norms[norms:] if with_gradients else [])
+        # On a GPU, reading each value would wait for it.
+        return not (all(map(math.isfinite, new)) if new and new[0].is_cpu else math.isfinite(sum(new)))
 
     def compute(self) -> dict[str, float]:
-        norms = torch.stack(self.norms).cpu() if self.norms else torch.zeros(0)
-        finite = norms[norms.isfinite()]
-        bad_losses = int((~torch.stack(self.losses).isfinite()).sum()) if self.losses else 0
+        norms, losses = (torch.stack(values).tolist() if values else [] for values in (self.norms, self.losses))
+        finite = list(filter(math.isfinite, norms))
+        bad_losses = len(losses) - sum(map(math.isfinite, losses))
         return {
-            "stability/grad_norm_mean": float(finite.mean()),
-            "stability/grad_norm_max": float(finite.max()) if len(finite) else math.nan,
+            "stability/grad_norm_mean": statistics.fmean(finite) if finite else math.nan,
+            "stability/grad_norm_max": max(finite, default=math.nan),
             "stability/update_ratio": float(self.update_ratio),
             "stability/nonfinite_steps": max(len(norms) - len(finite), bad_losses),
         }

@@ -36,7 +36,7 @@ class SumRate(Quotient):
         self.noise = noise
 
     def update(self, precoders: Tensor, channels: Tensor) -> None:
-        self.add(sum_rate(channels.to(precoders.dtype), precoders, self.noise).sum(), len(channels))
+        self.add(sum_rate(channels.to(precoders.dtype), precoders, self.noise), len(channels))
 
 
 def sum_rate(h: Tensor, w: Tensor, noise: float) -> Tensor:

@@ -17,8 +17,8 @@ class Quotient(Metric):
         for name in ("above", "below"):
             self.add_state(name, torch.zeros((), dtype=torch.float64), dist_reduce_fx="sum")
 
-    def add(self, above: Tensor, below: Tensor | int) -> None:
-        self.above.add_(above)
+    def add(self, terms: Tensor, below: Tensor | int) -> None:
+        self.above.add_(terms.sum(dtype=torch.float64))
         self.below.add_(below)
 
     def compute(self) -> Tensor:
@@ -26,23 +26,23 @@ class Quotient(Metric):
 
 
 class MeanLoss(Quotient):
-    def update(self, total: Tensor, samples: int) -> None:
-        self.add(total, samples)
+    def update(self, totals: Tensor, samples: int) -> None:
+        self.add(totals, samples)
 
 
 class Accuracy(Quotient):
     def update(self, prediction: Tensor, target: Tensor) -> None:
-        self.add((prediction.argmax(1) == target).sum(), len(target))
+        self.add(prediction.argmax(1) == target, len(target))
 
 
 class MeanAbsoluteError(Quotient):
     def update(self, prediction: Tensor, target: Tensor) -> None:
-        self.add(squares(prediction - target).sqrt().sum(), target.numel())
+        self.add(squares(prediction - target).sqrt(), target.numel())
 
 
 class RootMeanSquaredError(Quotient):
     def update(self, prediction: Tensor, target: Tensor) -> None:
-        self.add(squares(prediction - target).sum(), target.numel())
+        self.add(squares(prediction - target), target.numel())
 
     def compute(self) -> Tensor:
         return (self.above / self.below).sqrt()
@@ -58,7 +58,7 @@ class RelativeSquaredError(Quotient):
         self.register_buffer("trivial", torch.tensor(trivial, dtype=torch.float64), persistent=False)
 
     def update(self, prediction: Tensor, target: Tensor) -> None:
-        self.add(squares(prediction - target).sum(), squares(target - self.trivial).sum())
+        self.add(squares(prediction - target), squares(target - self.trivial).sum())
 
     def compute(self) -> Tensor:
         return torch.where(self.below > 0, self.above / self.below, torch.nan)

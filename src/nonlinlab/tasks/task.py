@@ -1,6 +1,7 @@
 """What training asks of a problem: a loss to minimise, and scores to report."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,8 @@ from nonlinlab.tasks.metrics import MeanLoss
 from nonlinlab.tasks.output import Output
 
 Predictions = dict[str, Tensor]
+
+_MOST_WAITING_ENTRIES = 100_000
 
 
 class Task(nn.Module):
@@ -56,25 +59,40 @@ class Scores(nn.Module):
             for name, metric in metrics.items()
         }
         self.registered = nn.ModuleList(self.by_name.values())
+        self.waiting: list[tuple[list[tuple[Tensor, Tensor]], Tensor, int]] = []
+        self.waiting_entries, self.shapes = 0, list[Any]()
         for metric in () if across_ranks else self.by_name.values():
             metric.distributed_available_fn = _never
 
-    @torch.no_grad()
     def update(self, predictions: Predictions, batch: Batch, total_loss: Tensor) -> None:
-        self.loss.update(total_loss, batch.size)
-        for output, metrics in zip(self.outputs, self.by_output, strict=True):
-            compared = output.for_metrics(predictions[output.name].detach(), batch)
-            for metric in metrics.values():
-                metric.update(*compared)
+        """Small batches wait to be joined: a metric's update costs the same for one as for many."""
+        compared = [output.for_metrics(predictions[output.name].detach(), batch) for output in self.outputs]
+        shapes = [(part.shape[1:], part.dtype) if part.ndim else None for pair in compared for part in pair]
+        if shapes != self.shapes or None in shapes or self.waiting_entries > _MOST_WAITING_ENTRIES:
+            self._update_metrics()
+        self.waiting.append((compared, total_loss.detach(), batch.size))
+        self.shapes, self.waiting_entries = shapes, self.waiting_entries + sum(p.numel() for p, _ in compared)
 
     def take(self) -> dict[str, Tensor]:
         """The scores since the last call, which every rank must make."""
+        self._update_metrics()
         if not self.loss.update_called:
             return {}
         scores = {name: metric.compute() for name, metric in self.by_name.items()}
         for metric in self.by_name.values():
             metric.reset()
         return scores
+
+    def _update_metrics(self) -> None:
+        if not self.waiting:
+            return
+        compared, losses, sizes = zip(*self.waiting, strict=True)
+        self.waiting, self.waiting_entries = [], 0
+        self.loss.update(torch.stack(losses), sum(sizes))
+        for metrics, pairs in zip(self.by_output, zip(*compared, strict=True), strict=True):
+            joined = pairs[0] if len(pairs) == 1 else [torch.cat(parts) for parts in zip(*pairs, strict=True)]
+            for metric in metrics.values():
+                metric.update(*joined)
 
 
 def _never() -> bool:

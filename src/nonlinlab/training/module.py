@@ -86,8 +86,11 @@ class TaskModule(LightningModule):
         return {f"{part}/{name}": value for name, value in self.scores[part].take().items()}
 
     def _log_scores(self, part: str) -> None:
-        for name, value in self.take_scores(part).items():
-            self.log(name, value, batch_size=1, add_dataloader_idx=False)
+        scores, is_fitting = self.take_scores(part), self.trainer.state.fn == "fit"
+        for name in [name for name in scores if name == self.monitor.key or not is_fitting]:
+            self.log(name, scores.pop(name), prog_bar=True, batch_size=1, add_dataloader_idx=False)
+        if scores and not self.trainer.sanity_checking:
+            log_values(self.trainer, scores)
 
     def log(self, name: str, value: Any, *args: Any, batch_size: int | None = None, **kwargs: Any) -> None:
         """Callbacks log through this too. Lightning would weight their values by a batch's nodes, not its samples."""
@@ -100,6 +103,15 @@ class TaskModule(LightningModule):
         scheduler = instantiate(self.scheduler_recipe.plain(), "scheduler", optimizer, mode=self.monitor.mode)
         # Lightning would skip a plateau's step in the first epoch after a resume with max_steps, so it is taken above.
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "reduce_on_plateau": False}}
+
+    def optimizer_zero_grad(self, epoch: int, batch_idx: int, optimizer: Optimizer) -> None:
+        """The optimiser's own method spends a thirtieth of a small step on its profiling wrappers."""
+        for group in optimizer.param_groups:
+            for parameter in group["params"]:
+                parameter.grad = None
+
+    def on_validation_model_zero_grad(self) -> None:
+        self.optimizer_zero_grad(self.current_epoch, 0, self.trainer.optimizers[0])
 
     def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
         if not isinstance(scheduler, ReduceLROnPlateau):

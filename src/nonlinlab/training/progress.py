@@ -1,5 +1,6 @@
 """How far a run has come."""
 
+from collections import OrderedDict
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -64,7 +65,7 @@ def limits_of(config: RunConfig) -> Config:
 def snapshot(state: Any, device: str | None = None) -> Any:
     """A copy, many times faster than `copy.deepcopy`. On its own device it does not make a GPU wait."""
     if isinstance(state, Tensor):
-        return state.detach().to(device, copy=True)
-    if type(state).__name__ in ("dict", "OrderedDict"):
+        return state.detach().to(device, copy=True) if device else state.detach().clone()
+    if type(state) in (dict, OrderedDict):
         return {key: snapshot(value, device) for key, value in state.items()}
     return type(state)(snapshot(item, device) for item in state) if type(state) in (list, tuple) else state

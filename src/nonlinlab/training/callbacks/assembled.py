@@ -36,15 +36,15 @@ class RunCallbacks:
         pruner: Callable[[list[Row]], bool] | None,
         quiet: bool,
     ) -> None:
+        chosen = chosen_callbacks(config, record.folder)
         self.rows = RowLogger(record.folder.path)
-        best, steps = KeepBestWeights(monitor, self.rows, progress), StepStability()
+        best, steps = KeepBestWeights(monitor, self.rows, progress, may_be_swapped=bool(chosen)), StepStability()
         self.recorder = RecordProgress(progress, self.rows, best, record)
         self.pruning = pruner and Pruning(pruner, self.recorder)
-        chosen = chosen_callbacks(config, record.folder)
         has_bar = quiet or not config.trainer.enable_progress_bar or any(isinstance(c, ProgressBar) for c in chosen)
         callbacks = [
             self.recorder,
-            ResumeBetweenEpochs(),
+            bool(progress.history) and ResumeBetweenEpochs(),
             SeedEpochs(config.seed),
             steps,
             StopAtNonFinite(steps, self.rows),

@@ -13,16 +13,17 @@ from nonlinlab.training.progress import Progress, Weights, snapshot
 class KeepBestWeights(Callback):
     """They stay in memory, and go to disk with the last weights, so that the two files never disagree."""
 
-    def __init__(self, monitor: Monitor, rows: RowLogger, progress: Progress) -> None:
-        self.monitor, self.rows = monitor, rows
+    def __init__(self, monitor: Monitor, rows: RowLogger, progress: Progress, may_be_swapped: bool) -> None:
+        """`may_be_swapped` says that other callbacks might validate other weights, such as an average."""
+        self.monitor, self.rows, self.may_be_swapped = monitor, rows, may_be_swapped
         self.epoch, self.weights = progress.best_epoch, progress.best_state_dict
         self.score = None if self.epoch is None else progress.history[self.epoch][monitor.key]
         self.validated: Weights = {}
         self.best_of_epoch: Row = {}  # `val_check_interval` may give an epoch several validations
 
     def on_validation_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
-        # Now, since a callback that validates an average of the weights is about to put the others back.
-        self.validated = snapshot(module.state_dict())
+        if self.may_be_swapped:  # they are put back before the score is known
+            self.validated = snapshot(module.state_dict())
 
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
         if trainer.state.fn != "fit" or trainer.sanity_checking:
@@ -32,7 +33,8 @@ class KeepBestWeights(Callback):
             scores = {key: value for key, value in self.rows.row.items() if key.startswith("val/")}
             self.best_of_epoch = scores | {self.monitor.key: score}
         if self.monitor.beats(score, self.score):
-            self.epoch, self.score, self.weights = trainer.current_epoch, score, self.validated
+            self.epoch, self.score = trainer.current_epoch, score
+            self.weights = self.validated or snapshot(module.state_dict())
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         self.rows.log_metrics(self.best_of_epoch)

@@ -40,7 +40,8 @@ class RecordProgress(Callback):
         if self.started is None:
             return False
         trainer.save_checkpoint("", weights_only=False, storage_options=IN_MEMORY)
-        lightning, history = snapshot(self.made), self.progress.history
+        loops, history = self.made.pop("loops"), self.progress.history  # which are a copy already
+        lightning = snapshot(self.made) | {"loops": loops}
         if not history:  # rather now than at a resume, hours later
             require_plain(lightning, "a callback, scheduler or data module")
         row = self.rows.take(len(history)) | {"time/epoch_seconds": time.perf_counter() - self.started}

@@ -10,6 +10,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset, random_split
 
 from nonlinlab.data import Batch
+from nonlinlab.nn import GCNConv
 
 
 class Sabotage(Callback):
@@ -156,3 +157,14 @@ class TwoHeads(nn.Module):
 
     def forward(self, x, offset):
         return {"y": self.main(x) + offset, "spread": self.other(x)}
+
+
+class SummingNetwork(nn.Module):
+    """A whole graph network, as version 0.1.0 called one."""
+
+    def __init__(self, in_channels, out_channels):
+        super().__init__()
+        self.conv = GCNConv(in_channels, out_channels, activation="identity")
+
+    def forward(self, x, edge_index, batch=None, edge_weight=None):
+        return self.conv(x, edge_index, batch, edge_weight).view(-1, 10, 2).mean(1)

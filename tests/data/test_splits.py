@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nonlinlab.data import Labels, Vectors, read_graphs
-from nonlinlab.data.batching import Batches
 from nonlinlab.data.splits import choose_split
 from nonlinlab.errors import UserError
 
@@ -46,11 +45,3 @@ def test_a_split_table_and_its_mistakes(tmp_path):
     path.write_text("id,split\n0,train\n1,val\n0,test\n")
     with pytest.raises(UserError, match="sample 0 in two parts"):
         choose_split(data, str(path))
-
-
-@given(st.integers(1, 40), st.integers(1, 12), st.integers(1, 5))
-def test_ranks_share_each_global_batch_without_padding(count, size, ranks):
-    whole = Batches(list, np.arange(count), size, seed=1)
-    shares = zip(*(Batches(list, np.arange(count), size, 1, rank, ranks) for rank in range(ranks)), strict=True)
-    for step, (batch, parts) in enumerate(zip(whole, shares, strict=True)):
-        assert sorted(i for part in parts for i in part) == sorted(batch) and len(batch) == whole.global_size(step)

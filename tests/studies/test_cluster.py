@@ -149,7 +149,7 @@ def test_the_missing_extra_is_named(tmp_path):
     (tmp_path / "hydra_plugins").mkdir()
     (tmp_path / "hydra_plugins/__init__.py").touch()  # hides the installed plug-ins
     process = start("sweep", "sweep=gcn", SLURM, f"output_dir={tmp_path / 'study'}", PYTHONPATH=str(tmp_path))
-    assert "pip install 'nonlinlab[slurm]'" in finish(process, 2)
+    assert "pip install '.[slurm]'" in finish(process, 2)
 
 
 def test_a_resumed_study_keeps_amends_or_replaces_its_launcher(tmp_path):

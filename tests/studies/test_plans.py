@@ -63,7 +63,7 @@ def test_every_model_has_a_search_space_whose_points_compose(name):
     assert plan["config"]["choices"]["model"] == name and "model.num_layers" not in plan["space"]
     point = random_points(plan["space"], 1)[0]
     config = validate(Composer().compose([f"sweep={name}", *(f"{key}={value}" for key, value in point.items())]))
-    assert config["optimizer"]["lr"] == point["optimizer.lr"]
+    assert config.optimizer.lr == point["optimizer.lr"]
 
 
 def test_the_exported_sweep_runs_with_the_agents_own_formatting(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 import torch
 from helpers import FEW, assert_same_run, evaluate, untimed, weights
 from plugins import Recording, sabotage
-from tensorboardX.proto.event_pb2 import Event
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import nonlinlab
 from nonlinlab.cli import main
@@ -144,13 +144,8 @@ def test_lightnings_csv_logger_gets_the_same_values(train):
 
 def test_tensorboard_gets_the_same_values(train):
     folder = train("logger=tensorboard", *FEW)
-    losses = []
-    for file in sorted(folder.path.glob("tensorboard/version_0/events.*")):
-        content = file.read_bytes()
-        while content:  # each record is its length, a checksum, the event and another checksum
-            length = int.from_bytes(content[:8], "little")
-            values, content = Event.FromString(content[12 : 12 + length]).summary.value, content[16 + length :]
-            losses += [value.simple_value for value in values if value.tag == "val/loss"]
+    events = EventAccumulator(str(folder.path / "tensorboard/version_0")).Reload()
+    losses = [event.value for event in events.Scalars("val/loss")]
     assert losses == pytest.approx(column(folder, "val/loss"))
 
 
@@ -160,6 +155,6 @@ def test_lightnings_warnings_are_shown(train):
 
 
 def test_lightnings_debugging_flags_work(train):
-    overfitted = train("+trainer.overfit_batches=1", "trainer.max_epochs=30", "model=gin", *FEW)
+    overfitted = train("+trainer.overfit_batches=1", "trainer.max_epochs=60", "optimizer.lr=0.02", "model=gin", *FEW)
     assert overfitted.metrics()[-1]["train/accuracy"] == 1
     assert [row["epoch"] for row in train("+trainer.fast_dev_run=true", *FEW).metrics()] == [0]

@@ -35,8 +35,16 @@ def test_scalars_come_back_in_the_users_units_and_text_stays_text(train, tmp_pat
     tables = {name: table.replace({"m0": "=1+1"}) for name, table in molecule_tables().items()}
     tables["graphs"]["label"] = 1e6 + np.arange(24) / 7
     data = write_tables(tmp_path / "données (1), [a]", tables)
-    words = ["data.fractions=[0.9,0.05,0.05]", "trainer.max_epochs=60", "+trainer.limit_val_batches=0"]
-    folder = train("data=graphs", f"data.path={data}", "scheduler=cosine", *words)
+    words = ["data.fractions=[0.9,0.05,0.05]", "trainer.max_epochs=200", "+trainer.limit_val_batches=0"]
+    folder = train(
+        "data=graphs",
+        f"data.path={data}",
+        "model=gin",
+        "model.norm=none",
+        "optimizer.lr=0.02",
+        "scheduler=cosine",
+        *words,
+    )
     table = predict(folder.path, data, tmp_path / "out.csv")
     assert list(table) == ["id", "prediction"] and table["id"][0] == "'=1+1"
     errors = (table["prediction"] - tables["graphs"]["label"]).abs()

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from helpers import FEW, assert_same_run, evaluate, molecule_tables, predict, weights, write_tables
@@ -40,6 +41,15 @@ def test_it_resumes_without_its_parent(train, parent):
     parent.best_path.unlink()
     assert main(["train", f"resume={short.path}", "trainer.max_epochs=4"]) == 0
     assert_same_run(short, whole)
+
+
+def test_a_comparison_tunes_and_resumes_from_a_parent(parent, tmp_path):
+    words = ["models=[gin]", "model.norm=none", "data=graphs", f"data.path={tmp_path / 'old'}", "trainer.max_epochs=1"]
+    words += ["candidates=['optimizer.lr=0','optimizer.lr=9']", "seeds=1", "workers=1", "logger=none"]
+    for _ in range(2):
+        assert main(["compare", *words, f"init_from={parent.path}", f"output_dir={tmp_path / 'study'}"]) == 0
+    (score,) = pd.read_csv(tmp_path / "study/results.csv")["test/loss"]
+    assert score == pytest.approx(parent.summary()["test/loss"])
 
 
 def test_samples_that_the_parent_has_seen_are_never_tested(train, parent, refusal):

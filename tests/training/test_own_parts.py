@@ -2,6 +2,7 @@
 
 import json
 
+import pandas as pd
 import pytest
 import torch
 from helpers import AUROC, FEW, assert_same_run, evaluate, molecule_tables, path_tables, predict, weights, write_tables
@@ -102,6 +103,17 @@ def test_a_search_maximises_a_metric_of_the_users(tmp_path):
     words = ["sweep=gcn", "trials=2", "confirm_seeds=1", "workers=1", "logger=none", "trainer.max_epochs=1", *FEW]
     assert main(["sweep", *words, AUROC, "objective=val/roc_auc", f"output_dir={tmp_path}"]) == 0
     assert json.loads((tmp_path / "study.json").read_text())["direction"] == "maximize"
+
+
+def test_a_comparison_tunes_a_users_models_on_a_users_data_module(conf, tmp_path):
+    words = ["models=[sage,whole]", "data=graph_module", "trials=2", "seeds=1", "workers=1", "trainer.max_epochs=1"]
+    for more in (
+        [*conf, *words, "logger=none", f"output_dir={tmp_path / 'study'}"],
+        [f"resume={tmp_path / 'study'}", "trust=true"],
+    ):
+        assert main(["compare", *more]) == 0
+    assert len(list(tmp_path.glob("study/runs/*"))) == 4
+    assert sorted(pd.read_csv(tmp_path / "study/results.csv").dropna(subset="test/loss")["model"]) == ["sage", "whole"]
 
 
 def test_a_penalty_reaches_the_gradient_and_stays_out_of_the_logged_loss(train, conf):

@@ -1,6 +1,5 @@
 """What any release has stored must still open. The fixtures are never regenerated."""
 
-import json
 import shutil
 import tarfile
 from pathlib import Path
@@ -18,13 +17,15 @@ FIXTURES = ROOT / "tests/fixtures"
 
 
 @pytest.mark.parametrize("stored", sorted(p.parent for p in FIXTURES.rglob("summary.json")), ids=lambda path: path.name)
-def test_a_stored_run_scores_as_it_did_and_trains_on(stored, tmp_path):
-    folder = RunFolder(shutil.copytree(stored, tmp_path / "run"))
-    assert main(["evaluate", f"run={folder.path}", f"output={tmp_path / 'scores.json'}"]) == 0
-    loss = json.loads((tmp_path / "scores.json").read_text())["test/loss"]
-    assert loss == pytest.approx(folder.summary()["test/loss"], rel=1e-3)
-    assert main(["train", f"resume={folder.path}", "trainer.max_epochs=3"]) == 0
-    assert folder.metrics()[:2] == RunFolder(stored).metrics() and len(folder.metrics()) == 3
+def test_a_stored_run_scores_as_it_did_and_trains_on_as_if_it_had_never_stopped(stored, tmp_path):
+    folder, whole = RunFolder(shutil.copytree(stored, tmp_path / "run")), RunFolder(tmp_path / "whole")
+    trust = f"trust={stored.name == 'own_network'}"
+    assert evaluate(folder, trust)["test/loss"] == pytest.approx(folder.summary()["test/loss"], rel=1e-3)
+    assert main(["train", f"resume={folder.path}", "trainer.max_epochs=4", trust]) == 0
+    assert folder.metrics()[:2] == RunFolder(stored).metrics() and len(folder.metrics()) == 4
+    assert main(["train", "-cp", str(stored), "-cn", "config", "trainer.max_epochs=4", f"output_dir={whole.path}"]) == 0
+    for key in ("lr", "train/loss", "stability/update_ratio"):  # the first epochs ran on another processor
+        assert folder.metrics()[3][key] == pytest.approx(whole.metrics()[3][key], rel=1e-2)
 
 
 @pytest.mark.parametrize("stored", sorted(p.parent for p in FIXTURES.rglob("study.json")), ids=lambda path: path.name)

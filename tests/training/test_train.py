@@ -47,6 +47,12 @@ def test_training_on_a_gpu(train, model, precision):
     assert math.isfinite(summary["test/loss"]) and summary["stability/symmetry_error"] < 1e-3
 
 
+@pytest.mark.cuda
+@pytest.mark.parametrize("model", [*GRAPH_MODELS, "equivariant_mlp"])
+def test_a_seed_fixes_the_numbers_on_a_gpu(train, model):
+    assert_same_run(*(train(f"model={model}", "trainer.accelerator=gpu", "trainer.max_epochs=5") for _ in range(2)))
+
+
 @pytest.mark.parametrize("name", ["MUTAG", "PROTEINS", "NCI1", "ENZYMES", "IMDB-BINARY", "Acyclic"])
 def test_every_tu_set_trains_as_it_is(train, shared, name):
     summary = train("data=graphs", f"data.path={shared / 'tu' / name}", "trainer.max_epochs=1").summary()

@@ -33,9 +33,14 @@ def instantiate(section: Config, label: str, *args: Any, **facts: Any) -> Any:
         return partial(make, *args, **values) if section.get("_partial_") else make(*args, **values)
 
 
+def target_of(section: Config, label: str) -> Any:
+    with _explained(section, label):
+        return hydra.utils.get_object(section["_target_"])
+
+
 def parameters_of(section: Config, label: str) -> Collection[str]:
     with _explained(section, label):
-        return inspect.signature(hydra.utils.get_object(section["_target_"])).parameters
+        return inspect.signature(target_of(section, label)).parameters
 
 
 def _plain_partial(call: partial[Any]) -> partial[Any]:

@@ -14,12 +14,13 @@ import torch
 from nonlinlab.config import Config, flatten, instantiate
 from nonlinlab.config.amendment import with_current_keys
 from nonlinlab.config.identity import BATCHING_KEYS, SPLIT_KEYS, is_own_reader
-from nonlinlab.config.instantiation import parameters_of
+from nonlinlab.config.instantiation import parameters_of, target_of
 from nonlinlab.data.datasets.dataset import Dataset, Spec, Split
 from nonlinlab.data.datasets.targets import TASKS
 from nonlinlab.data.splits import choose_split
 from nonlinlab.errors import UserError
 
+_FOR_ANY_SOURCE = ("seed", "fold", "folds", "batch_size", "num_workers")
 _TASK_OF = {kind: task for task, kind in TASKS.items()}
 
 
@@ -40,32 +41,40 @@ def read_source(section: Config, inherited: Collection[str] | None = None) -> An
     if is_own_reader(section):
         source |= {key: section[key] for key in ("resplit", "split_codes") if key in section}
         source["inherited"] = None if inherited is None else sorted(inherited)
-    named = parameters_of(section, "data")
-    source |= {key: value for key, value in shared.items() if key in named}
-    if source.get("path") is None or not is_own_reader(section):
-        with seeded(section.get("seed", 0), section.get("fold", 0)):
-            data = instantiate(source, "data")
-        if not isinstance(data, Dataset):
-            _require_taken({key: value for key, value in shared.items() if key not in source})
-        return data
-    paths = [Path(source[key]) for key in ("path", "test_path") if source.get(key)]
-    files = [file for path in paths for file in (path, *path.glob("*"), *path.glob("raw/*")) if file.is_file()]
-    return _read_files(
-        json.dumps(source), tuple((s.st_ctime_ns, s.st_mtime_ns, s.st_size) for s in map(Path.stat, files))
-    )
+    # nonlinlab splits a data set itself, whatever a function's own parameter `split` may mean.
+    offered = shared if hasattr(target_of(section, "data"), "train_dataloader") else _FOR_ANY_SOURCE
+    taken = {key for key in parameters_of(section, "data") if key in offered and shared.get(key) is not None}
+    source |= {key: shared[key] for key in taken}
+    entropy = section.get("seed", 0), section.get("fold", 0) if "fold" in taken else 0
+    if source.get("path") is None:
+        data = _instantiated(source, entropy)
+    else:
+        paths = [Path(source[key]) for key in ("path", "test_path") if source.get(key)]
+        files = [file for path in paths for file in (path, *path.glob("*"), *path.glob("raw/*")) if file.is_file()]
+        stamps = tuple((s.st_ctime_ns, s.st_mtime_ns, s.st_size) for s in map(Path.stat, files))
+        data = _read_files(json.dumps(source), (0, 0) if is_own_reader(section) else entropy, stamps)
+    if not isinstance(data, Dataset):
+        _read_files.cache_clear()  # a data module has a state
+        _require_taken({key: value for key, value in shared.items() if key not in taken})
+    return data
 
 
 @lru_cache(maxsize=1)
-def _read_files(source: str, stamps: tuple[object, ...]) -> Dataset:
+def _read_files(source: str, entropy: tuple[int, int], stamps: tuple[object, ...]) -> Any:
     """A worker's trials mostly share their files."""
-    return instantiate(json.loads(source), "data")
+    return _instantiated(json.loads(source), entropy)
+
+
+def _instantiated(source: Config, entropy: tuple[int, int]) -> Any:
+    with seeded(*entropy):
+        return instantiate(source, "data")
 
 
 def _require_taken(untaken: Config) -> None:
     """A data module batches and splits by itself, so a setting that it was not given has no effect."""
     defaults = with_current_keys({"_target_": "nonlinlab.data.read_vectors"})
     for key, value in untaken.items():
-        if key not in ("kind", "seed") and value != defaults[key] and (key != "folds" or "fold" in untaken):
+        if key not in ("kind", "seed") and value not in (None, defaults[key]) and (key != "folds" or "fold" in untaken):
             raise UserError(f"data.{key}={value} has no effect: data._target_ has no parameter {key}.")
 
 

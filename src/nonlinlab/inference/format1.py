@@ -31,7 +31,8 @@ def in_lightnings_layout(checkpoint: dict[str, Any]) -> dict[str, Any]:
     is_wrapped = checkpoint["spec"]["domain"] in ("graphs", "nodes") and not builds_graph_network(model)
     for key in {"state_dict", "best_state_dict"} & checkpoint.keys():
         moved[key] = {f"model.{'network.' * is_wrapped}{name}": weight for name, weight in checkpoint[key].items()}
-    return moved | {"global_step": checkpoint.get("steps", 0), "pytorch-lightning_version": version("lightning")}
+    moved |= {"global_step": checkpoint.get("steps", 0), "callbacks": {}}
+    return moved | {"pytorch-lightning_version": version("lightning")}
 
 
 def as_it_was_read(section: Config, spec: Spec, fingerprint: str) -> Config | None:

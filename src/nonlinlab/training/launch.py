@@ -77,7 +77,7 @@ def train(
                     folder.config_path.unlink()
                     folder.summary_path.unlink()
                 raise
-            except (Exception, KeyboardInterrupt) as error:
+            except (Exception, KeyboardInterrupt, SystemExit) as error:  # Lightning turns the second into the third
                 if not signals.received():
                     with suppress(OSError):  # the disk may be what failed
                         record_failure(folder, config.plain(), error)

@@ -34,8 +34,11 @@ class Origin:
         section = config.data.plain()
         if folder.last_path.exists():
             resumed = read_checkpoint(folder.last_path)
+            spec = data_record(resumed).spec
             if resumed["format_version"] == 1:
-                section = as_it_was_read(section, data_record(resumed).spec, resumed["fingerprint"]) or section
+                section = as_it_was_read(section, spec, resumed["fingerprint"]) or section
+            elif config.init_from:
+                section = as_in_training(section, spec, with_left_out=True)
             return cls(config.with_section("data", section), folder, resumed=resumed)
         if config.init_from is None:
             return cls(config, folder)

@@ -42,7 +42,7 @@ class Record:
         summary["status"] = "failed"
         try:
             yield summary
-        except Exception as error:
+        except BaseException as error:
             # A signal to the whole process group also ends a loader's workers.
             summary |= {"status": "interrupted", "signal": signals.received()} if signals.received() else failure(error)
             raise

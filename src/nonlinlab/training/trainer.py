@@ -23,7 +23,11 @@ _DEFAULTS = {
     "log_every_n_steps": 1,  # or an epoch of a few steps would miss what a callback logs in them
     "enable_autolog_hparams": False,
 }
-_BANNERS = re.compile(r"(GPU|TPU|HPU) available|💡 Tip|`Trainer.fit` stopped|Restor(ing|ed) |Using (bfloat16|16bit) ")
+_BANNERS = re.compile(
+    r"(GPU|TPU|HPU) available|💡 Tip|`Trainer.fit` stopped|Restor(ing|ed) |Using (bfloat16|16bit) "
+    r"|Initializing distributed|-+\ndistributed_backend"
+)
+_BANNERS_COME_FROM = ("pytorch.utilities.rank_zero", "fabric.utilities.rank_zero", "fabric.utilities.distributed")
 _ADVICE_THAT_DOES_NOT_APPLY = (
     r"The '\w+' does not have many workers",  # a batch is gathered faster than a worker could send it
     r"GPU available but not used",  # the config asked for the CPU
@@ -39,9 +43,8 @@ _ADVICE_THAT_DOES_NOT_APPLY = (
 @contextmanager
 def without_lightnings_chatter() -> Iterator[None]:
     """Every other message and warning of Lightning's is shown."""
-    loggers = [logging.getLogger(f"lightning.{name}.utilities.rank_zero") for name in ("pytorch", "fabric")]
-    for logger in loggers:
-        logger.addFilter(_is_news)
+    for name in _BANNERS_COME_FROM:
+        logging.getLogger(f"lightning.{name}").addFilter(_is_news)
     with warnings.catch_warnings():
         for message in _ADVICE_THAT_DOES_NOT_APPLY:
             warnings.filterwarnings("ignore", message)

@@ -44,7 +44,7 @@ class RunCallbacks:
         has_bar = quiet or not config.trainer.enable_progress_bar or any(isinstance(c, ProgressBar) for c in chosen)
         callbacks = [
             self.recorder,
-            bool(progress.history) and ResumeBetweenEpochs(),
+            bool(progress.history) and ResumeBetweenEpochs(progress),
             SeedEpochs(config.seed),
             steps,
             StopAtNonFinite(steps, self.rows),

@@ -9,8 +9,15 @@ from nonlinlab.training.progress import Progress
 
 
 class ResumeBetweenEpochs(Callback):
+    def __init__(self, progress: Progress) -> None:
+        self.progress = progress
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        if trainer.current_epoch != len(self.progress.history):
+            raise RuntimeError(f"This Lightning resumes at epoch {trainer.current_epoch}, not after the stored ones.")
+
     def on_load_checkpoint(self, trainer: Trainer, module: LightningModule, checkpoint: dict[str, Any]) -> None:
-        progress = Progress.of(checkpoint)
+        progress = self.progress
         # Left as they are, the stored counters make Lightning repeat or lose batches, or count an empty epoch. It has
         # no interface for them but the checkpoint. tests/training/test_resume.py guards their layout.
         loop = checkpoint.setdefault("loops", {"fit_loop": trainer.fit_loop.state_dict()})["fit_loop"]
@@ -22,7 +29,7 @@ class ResumeBetweenEpochs(Callback):
         steps["total"]["completed"] = checkpoint["global_step"]
 
         # `max_time` counts the epochs before an interruption, also if it is set only now.
-        checkpoint.get("callbacks", {}).pop("Timer", None)
+        checkpoint["callbacks"].pop("Timer", None)
         for timer in trainer.callbacks:  # type: ignore[attr-defined]
             if isinstance(timer, Timer) and progress.ended_under is None:
                 timer.load_state_dict({"time_elapsed": {"train": progress.seconds}})

@@ -95,19 +95,23 @@ class Recording(Callback):
         Recording.weights = [*Recording.weights, {name: p.detach().clone() for name, p in module.named_parameters()}]
 
 
+def pyg_graphs(count):
+    """The label is the sign of the first feature's sum."""
+    from torch_geometric.data import Data
+
+    edges = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
+    return [Data(x, edges, torch.ones(4, 2), x[:, 0].sum().gt(0).long()) for x in torch.randn(count, 3, 2)]
+
+
 class Graphs(LightningDataModule):
-    """PyG graphs behind PyG's loader, split at random. The label is the sign of the first feature's sum."""
+    """PyG graphs behind PyG's loader, split at random."""
 
     def __init__(self, batch_size=8, count=60):
         super().__init__()
         self.batch_size, self.count = batch_size, count
 
     def setup(self, stage):
-        from torch_geometric.data import Data
-
-        edges = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
-        graphs = [Data(x, edges, torch.ones(4, 2), x[:, 0].sum().gt(0).long()) for x in torch.randn(self.count, 3, 2)]
-        self.parts = random_split(graphs, [self.count - 22, 11, 11])
+        self.parts = random_split(pyg_graphs(self.count), [self.count - 22, 11, 11])
 
     def loader(self, part, **options):
         from torch_geometric.loader import DataLoader as GraphLoader

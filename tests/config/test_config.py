@@ -5,7 +5,7 @@ import sys
 import pytest
 from helpers import ROOT
 
-from nonlinlab.config import Composer, amend, instantiate, require_trusted
+from nonlinlab.config import Composer, amend, from_stored, instantiate, require_trusted, validate
 from nonlinlab.config.composition import as_overrides
 from nonlinlab.errors import UserError
 
@@ -49,6 +49,7 @@ def test_one_large_graph_gets_its_own_network_defaults():
         ("+logger.projekt=a", "Did you mean logger.project?"),
         ("+model._targt_=a", "no key model._targt_"),
         ("+data.num_trian=3", "num_trian"),
+        ("model.bias=maybe", "model.bias must be true or false"),
         ("test=flase", "test must be true or false"),
         ("model=equivariant_mlp model.cutoff=2", "model.cutoff=2 has no effect with model.activation=sigmoid"),
         ("model=equivariant_mlp model.activation=softsign model.kappa_init=1", "no effect"),
@@ -100,6 +101,19 @@ def test_only_shipped_targets_are_trusted():
     require_trusted(Composer().compose([]))
     with pytest.raises(UserError, match=r"os\.system"):
         require_trusted({"model": {"layer": [{"_target_": "os.system"}]}})
+    for option in (
+        "logger=csv logger.name=../other",
+        "callbacks=model_checkpoint callbacks.model_checkpoint.dirpath=x",
+    ):
+        require_trusted(Composer().compose(option.split()[:1]))
+        with pytest.raises(UserError, match="would write to"):
+            require_trusted(Composer().compose(option.split()))
+
+
+def test_a_stored_config_opens_with_what_format_1_accepted():
+    stored = validate(Composer().compose([])).plain() | {"test": "flase", "unread": 1}
+    stored["model"] = {"_target_": "mine.Network", "residual": "gated"}
+    assert from_stored(stored).test is True and validate(from_stored(stored).plain()).model.plain() == stored["model"]
 
 
 def test_a_stored_config_resolves_no_interpolation(monkeypatch):

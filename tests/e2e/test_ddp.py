@@ -43,6 +43,15 @@ def test_a_grid_of_distributed_jobs_gives_one_correct_run_each(train, tmp_path):
         assert_equal_up_to_rounding(folder, train(f"model={model}", *words))
 
 
+def test_a_pyg_network_with_torchs_batch_norm_equals_one_device(train, tmp_path):
+    (tmp_path / "model").mkdir()
+    config = "{_target_: torch_geometric.nn.GIN, hidden_channels: 8, num_layers: 2, norm: batch_norm}"
+    (tmp_path / "model/mine.yaml").write_text(config)
+    words = ["--config-dir", tmp_path, "model=mine", "logger=none", *EXACT]
+    finish(start("train", "trainer=ddp_cpu", *words, f"output_dir={tmp_path / 'two'}"))
+    assert_equal_up_to_rounding(RunFolder(tmp_path / "two"), train(*words))
+
+
 def test_complex_weights_get_one_ranks_gradient_also_under_torchrun(train, tmp_path):
     words = ["model=equivariant_mlp", "logger=none", *EXACT]
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]

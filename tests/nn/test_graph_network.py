@@ -65,6 +65,14 @@ def test_batch_norm_accepts_a_single_node():
     assert BatchNorm(3)(torch.ones(1, 3)).tolist() == [[0, 0, 0]]
 
 
+@pytest.mark.parametrize("momentum", [0.1, None])
+def test_batch_norms_own_sums_equal_torchs(momentum):
+    ours, theirs = BatchNorm(3, momentum=momentum), torch.nn.BatchNorm1d(3, momentum=momentum)
+    for x in torch.randn(2, 1, 3, 5):  # one sample, so torch's own path is not taken at first
+        torch.testing.assert_close(ours(x), theirs(x))
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
 def test_importing_the_layers_loads_no_framework():
     check = (
         "import sys, nonlinlab.nn; sys.exit(any(m in sys.modules for m in ('lightning', 'hydra', 'wandb', 'pandas')))"

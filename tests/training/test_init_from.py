@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,6 +38,15 @@ def test_new_data_is_read_with_the_old_scaling_and_vocabulary(train, parent, tmp
     assert evaluate(child, f"data.path={tmp_path / 'old'}")["left_out"] == 36
 
 
+def test_new_data_leaves_the_old_split_file_behind(train, parent, tmp_path):
+    (tmp_path / "split.json").write_text(json.dumps({"train": [*range(30)], "val": [30], "test": [31]}))
+    first = train("data=graphs", f"data.path={tmp_path / 'old'}", f"data.split={tmp_path / 'split.json'}")
+    tables = molecule_tables(50)
+    tables["nodes"]["charge"] += 0.1
+    child = train(f"init_from={first.path}", f"data.path={write_tables(tmp_path / 'new', tables)}")
+    assert child.summary()["data/train_size"] == 40
+
+
 def test_it_resumes_without_its_parent(train, parent):
     short, whole = (train(f"init_from={parent.path}", f"trainer.max_epochs={epochs}") for epochs in (2, 4))
     parent.best_path.unlink()
@@ -64,6 +75,8 @@ def test_what_does_not_fit_is_refused(train, parent, refusal, tmp_path):
     words = ["train", f"init_from={parent.path}", f"output_dir={tmp_path / 'refused'}"]
     assert "model.activation was relu, and would be tanh" in refusal(*words, "model.activation=tanh")
     assert "keeps the architecture" in refusal(*words, "model=gcn")
+    for setting in ("data.standardise=false", "data.classes=[safe,toxic,other]"):
+        assert "reads data as its run did" in refusal(*words, setting)
     tables = molecule_tables()
     tables["nodes"].loc[1, "element"] = "Xe"
     assert "'Xe' was not seen" in refusal(*words, f"data.path={write_tables(tmp_path / 'xe', tables)}")

@@ -18,6 +18,8 @@ from nonlinlab.data.reading import seeded
 LAYER = "defaults: [shared/graph_network, _self_]\nlayer: "
 CONFIGS = {
     "data/graph_module": "_target_: plugins.Graphs\nbatch_size: 8",
+    "data/of_pyg": "_target_: torch_geometric.data.lightning.LightningDataset\nbatch_size: 5\npin_memory: false\n"
+    + "".join(f"{part}_dataset: {{_target_: plugins.pyg_graphs, count: 10}}\n" for part in ("train", "val", "test")),
     "data/pairs": "_target_: plugins.Pairs",
     "data/two_targets": "_target_: plugins.TwoTargets",
     "model/line": "_target_: plugins.Line",
@@ -63,6 +65,10 @@ def test_a_data_module_of_pyg_graphs_is_scored_on_its_own_split_and_resumes(trai
     assert main(["train", f"resume={folder.path}", "trainer.max_epochs=4", "trust=true"]) == 0
     assert_same_run(folder, train(*words, "trainer.max_epochs=4"))
     assert "no parameter num_workers" in refusal("train", *words, "+data.num_workers=2")
+
+
+def test_pygs_own_data_module_gets_its_batch_size(train, conf):
+    assert torch.load(train(*conf, "data=of_pyg").last_path, weights_only=True)["global_step"] == 4
 
 
 def test_a_data_modules_hooks_run_and_a_loss_of_the_users_is_minimised(train, conf):

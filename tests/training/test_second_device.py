@@ -87,7 +87,7 @@ class TestOnASecondDevice:
         assert 0 < sum(waits(counted["epoch"], name).values()) <= 20 or name == "callbacks"  # which write files
 
     def test_one_large_graph_is_uploaded_once(self, counts):
-        assert sum(counts["nodes"]["steps"]["uploaded_bytes"].values()) <= 20 * 1600 + 1000  # rows and their classes
+        assert sum(counts["nodes"]["steps"]["uploaded_bytes"].values()) <= 16 * 1600 + 1000  # rows and their classes
 
     def test_loss_scaling_may_skip_a_whole_epoch(self, root, counts):
         folder = RunFolder(root / "half/gcn")

@@ -56,16 +56,22 @@ def run(arguments: Namespace) -> int:
 
 def _composed(composer: Composer, words: Words, trust: bool) -> tuple[Config, bool]:
     """A new run's config, and whether it comes from a stored one: that of --config-path, or of `init_from`."""
-    parent = words.path("init_from")
-    origin = {"init_from": str(parent)} if parent else {}
+    given, parent = keys_of(words.rest), words.path("init_from")
+    origin = {"init_from": parent and str(parent)} if "init_from" in given else {}
     if composer.holds_stored_config():
         return _again(composer.compose([]), words.rest, composer) | origin, True
-    if parent is None or keys_of(words.rest) & {*PRESETS}:
+    if parent is None or given & {*PRESETS}:
         return composer.compose(words.rest) | origin, False
     stored = RunFolder(parent).config() if not parent.is_file() else _config_in(parent)
     if not trust:
         require_trusted(stored)
-    return _again(stored | {"test": True, "group": None}, words.rest, composer) | origin, True
+    stored |= {"test": True, "group": None}
+    if "data.path" in given:  # the run's other files belong to its own data
+        own = {"test_path": None, "dataset": None, "split": "auto"}
+        stored["data"] |= {
+            key: own[key] for key in own if stored["data"].get(key, "random") not in ("random", "ordered")
+        }
+    return _again(stored, words.rest, composer) | origin, True
 
 
 def _config_in(checkpoint: Path) -> Config:

@@ -14,8 +14,6 @@ from hydra.errors import InstantiationException
 from nonlinlab.config.plain import CONF_DIR, Config
 from nonlinlab.errors import UserError
 
-_PLACES = ("dirpath", "filename", "save_dir", "default_root_dir")  # where a callback, logger or trainer writes
-
 
 def instantiate(section: Config, label: str, *args: Any, **facts: Any) -> Any:
     """Call the section's `_target_` with its other keys, and with those `facts` that it has parameters for."""
@@ -71,22 +69,31 @@ def require_trusted(stored: Any, also: Any = None) -> None:
     advice = "If you trust where it came from, add trust=true."
     if foreign := [target for target in _targets(stored) if target not in trusted]:
         raise UserError(f"This run would execute {foreign[0]}. {advice}")
-    if places := [place for place in _values(stored, _PLACES) if place not in ("None", *_values(also, _PLACES))]:
+    if places := [place for place in _places(stored) if place not in _places(also)]:
         raise UserError(f"This run would write to {places[0]}. {advice}")
 
 
 def _targets(value: Any) -> Iterator[str]:
-    return _values(value, ("_target_",))
+    # A search space names keys by their dotted paths.
+    return (str(item) for section in _sections(value) for key, item in section.items() if str(key).endswith("_target_"))
 
 
-def _values(value: Any, keys: tuple[str, ...]) -> Iterator[str]:
+def _places(value: Any) -> Iterator[str]:
+    """Where Lightning's checkpoints and loggers are told to write, if that may be outside the run's folder."""
+    for section in _sections(value):
+        for key, item in section.items() if str(section.get("_target_")).startswith("lightning.") else ():
+            is_path = key in ("dirpath", "save_dir") or (key != "monitor" and re.search(r"[/\\]|\.\.", str(item)))
+            if is_path and item is not None:
+                yield str(item)
+
+
+def _sections(value: Any) -> Iterator[Config]:
     if isinstance(value, dict):
-        # A search space names keys by their dotted paths.
-        yield from (str(item) for key, item in value.items() if str(key).rpartition(".")[2] in keys)
+        yield value
         value = list(value.values())
     if isinstance(value, list | tuple):
         for item in value:
-            yield from _values(item, keys)
+            yield from _sections(item)
 
 
 @cache

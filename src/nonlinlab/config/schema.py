@@ -48,6 +48,11 @@ class ModelConfig(Recipe):
     hidden_channels: Count = 64  # for a network that names no width, these two only size its memory and threads
     num_layers: Count = 1
     dropout: Number = 0.0
+
+
+class OwnModelConfig(ModelConfig):
+    """In a user's network or layer, these names may mean something else."""
+
     bias: Flag | None = None
     residual: Flag | None = None
     augment: Flag | None = None

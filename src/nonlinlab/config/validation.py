@@ -9,7 +9,7 @@ from nonlinlab.config.amendment import with_current_keys, with_current_sections
 from nonlinlab.config.identity import FILE_KEYS
 from nonlinlab.config.instantiation import instantiate
 from nonlinlab.config.plain import Config, flatten
-from nonlinlab.config.schema import DataConfig, RunConfig, TaskConfig, typed
+from nonlinlab.config.schema import DataConfig, OwnModelConfig, RunConfig, TaskConfig, typed
 from nonlinlab.errors import UserError
 
 _OWN_TRAINER_KEYS = ("logger", "enable_checkpointing", "use_distributed_sampler", "inference_mode", "plugins")
@@ -34,13 +34,19 @@ def validate(given: Config) -> RunConfig:
     if config.get("init_from") is not None:
         config["init_from"] = str(Path(str(config["init_from"])).expanduser().absolute())
     config |= {key: config[key] or label for key, label in default_labels(config).items()}
-    checked = from_stored(config | {"output_dir": None, "resume": None, "trust": False})
+    if all(str(code).startswith("nonlinlab.") for key, code in flatten(config["model"]).items() if "_target_" in key):
+        config["model"] = typed(OwnModelConfig, config["model"], "model").plain()
+    checked = typed(RunConfig, with_current_sections(config) | {"output_dir": None, "resume": None, "trust": False})
     return checked.with_section("task", checked.task.plain() | {"directions": _directions(checked.task)})
 
 
 def from_stored(config: Config) -> RunConfig:
     """A config that has been through `validate`, in this release or an earlier one."""
-    return typed(RunConfig, with_current_sections(config))
+    current = copy.deepcopy(with_current_sections(config))
+    # Format 1 took any text for true.
+    for section, key in ((current, "test"), (current["data"], "standardise"), (current["logger"], "log_model")):
+        section.update({key: bool(section[key])} if key in section else {})
+    return typed(RunConfig, current)
 
 
 def checked_data(section: Config) -> DataConfig:

@@ -1,5 +1,6 @@
 """From a config's data section to a data set and its split."""
 
+import inspect
 import json
 import random
 from collections.abc import Callable, Collection, Iterator
@@ -20,7 +21,8 @@ from nonlinlab.data.datasets.targets import TASKS
 from nonlinlab.data.splits import choose_split
 from nonlinlab.errors import UserError
 
-_FOR_ANY_SOURCE = ("seed", "fold", "folds", "batch_size", "num_workers")
+_OF_LOADERS = {"batch_size", "num_workers"}
+_FOR_ANY_SOURCE = {"seed", "fold", "folds", *_OF_LOADERS}
 _TASK_OF = {kind: task for task, kind in TASKS.items()}
 
 
@@ -41,9 +43,7 @@ def read_source(section: Config, inherited: Collection[str] | None = None) -> An
     if is_own_reader(section):
         source |= {key: section[key] for key in ("resplit", "split_codes") if key in section}
         source["inherited"] = None if inherited is None else sorted(inherited)
-    # nonlinlab splits a data set itself, whatever a function's own parameter `split` may mean.
-    offered = shared if hasattr(target_of(section, "data"), "train_dataloader") else _FOR_ANY_SOURCE
-    taken = {key for key in parameters_of(section, "data") if key in offered and shared.get(key) is not None}
+    taken = {key for key in _shared_keys_for(target_of(section, "data")) if shared.get(key) is not None}
     source |= {key: shared[key] for key in taken}
     entropy = section.get("seed", 0), section.get("fold", 0) if "fold" in taken else 0
     if source.get("path") is None:
@@ -68,6 +68,16 @@ def _read_files(source: str, entropy: tuple[int, int], stamps: tuple[object, ...
 def _instantiated(source: Config, entropy: tuple[int, int]) -> Any:
     with seeded(*entropy):
         return instantiate(source, "data")
+
+
+def _shared_keys_for(target: Any) -> set[str]:
+    named = inspect.signature(target).parameters
+    if not hasattr(target, "train_dataloader"):
+        return (
+            named.keys() & _FOR_ANY_SOURCE
+        )  # nonlinlab splits a data set, whatever its own parameter `split` may mean
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in named.values())
+    return {*named, *(_OF_LOADERS if takes_any else ())}  # PyG's data modules hand those on to their loaders
 
 
 def _require_taken(untaken: Config) -> None:

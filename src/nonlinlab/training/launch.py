@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from nonlinlab.config import Composer, Config, RunConfig, amend, from_stored, require_trusted, validate
-from nonlinlab.config.amendment import HORIZONS, with_current_sections
+from nonlinlab.config.amendment import HORIZONS
 from nonlinlab.config.ignored import refuse_unknown
 from nonlinlab.config.plain import differences
 from nonlinlab.errors import UserError
@@ -30,11 +30,11 @@ _CHANGEABLE = (
 
 def resumed_config(folder: RunFolder, overrides: Sequence[str], composer: Composer, trust: bool) -> RunConfig:
     """The stored config with those changes that a run can take on its way."""
-    stored = with_current_sections(folder.config())
+    stored = from_stored(folder.config()).plain()
     if not trust:
         require_trusted(stored)
-    current, config = from_stored(stored), validate(amend(stored, overrides, composer))
-    changed = differences(current.plain(), config.plain())
+    config = validate(amend(stored, overrides, composer))
+    changed = differences(stored, config.plain())
     refuse_unknown(config.plain(), changed)
     averages = "StochasticWeightAveraging" in str([stored["callbacks"], stored["trainer"]])
     if "trainer.max_epochs" in changed and (averages or any(key in stored["scheduler"] for key in HORIZONS)):

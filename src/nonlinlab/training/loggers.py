@@ -10,13 +10,13 @@ from torch import Tensor
 from nonlinlab.runs import Row
 from nonlinlab.training.wandb_run import WandbRun
 
-_FIRST_COLUMNS = ("epoch", "train", "val", "lr")
+_FIRST_COLUMNS = ("epoch", "train/loss", "train", "val/loss", "val", "lr")
 
 
 class RowLogger(Logger):
     """Collects the epoch's numbers. Of a key that is logged several times, it keeps the last."""
 
-    name, version = "rows", 0
+    name, version = "rows", None
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
@@ -37,7 +37,7 @@ class RowLogger(Logger):
 
     def take(self, epoch: int) -> Row:
         row, self.row = self.row | {"epoch": epoch}, {}
-        first = [key for part in _FIRST_COLUMNS for key in row if key.partition("/")[0] == part]
+        first = [key for part in _FIRST_COLUMNS for key in row if part in (key, key.partition("/")[0])]
         return {key: row[key] for key in first} | row
 
 

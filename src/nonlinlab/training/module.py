@@ -12,6 +12,7 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 from nonlinlab.config import instantiate
 from nonlinlab.config.schema import Recipe
 from nonlinlab.data.batch import Batch, outputs_of
+from nonlinlab.nn.graph.normalisation import share_batch_statistics
 from nonlinlab.stability.callbacks import log_values
 from nonlinlab.tasks import Scores, Task
 from nonlinlab.training.monitor import Monitor
@@ -33,6 +34,10 @@ class TaskModule(LightningModule):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self.model(*args, **kwargs)
+
+    def configure_model(self) -> None:
+        if self.trainer.world_size > 1:
+            share_batch_statistics(self.model)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         ranks = self.trainer.world_size

@@ -43,9 +43,12 @@ class Origin:
         if config.init_from is None:
             return cls(config, folder)
         parent = recalled(load_trained(Path(config.init_from), trust=False, also=config.model.plain()), {}, trust=False)
-        return cls(
-            config.with_section("data", as_in_training(section, parent.spec, with_left_out=True)), folder, parent=parent
-        )
+        theirs = parent.config.data.plain()
+        inherited = as_in_training(section, parent.spec, with_left_out=True) | {"standardise": theirs["standardise"]}
+        for key, (given, _) in differences(section, inherited).items():
+            if given not in (theirs.get(key), [], "auto"):
+                raise UserError(f"init_from reads data as its run did, so data.{key} cannot be {given}.")
+        return cls(config.with_section("data", inherited), folder, parent=parent)
 
     def data_module(self) -> RunData:
         section, resumed = self.config.data, data_record(self.resumed) if self.resumed else None

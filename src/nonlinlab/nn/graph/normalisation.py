@@ -69,6 +69,8 @@ class BatchNorm(nn.BatchNorm1d):
         shared = dist.is_initialized() and dist.get_world_size() > 1
         if not self.training or (not shared and len(x) > 1):
             return super().forward(x)
+        if x.ndim == 3:  # [samples, channels, length]
+            return self.forward(x.mT.flatten(0, 1)).unflatten(0, x.mT.shape[:2]).mT
         wide = x.double()
         sums = torch.stack([wide.new_full(x.shape[1:], len(x)), wide.sum(0), wide.square().sum(0)])
         count, total, squares = _SumOverRanks.apply(sums) if shared else sums
@@ -82,6 +84,16 @@ class BatchNorm(nn.BatchNorm1d):
                 assert running is not None
                 running.lerp_(value.to(running.dtype), share)
         return ((wide - mean) * (variance + self.eps).rsqrt()).to(x.dtype) * self.weight + self.bias
+
+
+def share_batch_statistics(network: nn.Module) -> None:
+    """Put a `BatchNorm` with the same weights in the place of each of torch's, as PyG's networks have."""
+    for parent in list(network.modules()):
+        for name, old in parent.named_children():
+            if type(old) is nn.BatchNorm1d and old.affine and old.track_running_stats:
+                new = BatchNorm(old.num_features, old.eps, old.momentum)
+                new.load_state_dict(old.state_dict(keep_vars=True), assign=True)
+                parent.register_module(name, new)
 
 
 class _SumOverRanks(torch.autograd.Function):

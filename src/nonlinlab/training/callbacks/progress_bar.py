@@ -28,6 +28,7 @@ class RunProgressBar(Callback):
 
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
         self._describe(trainer, trainer.current_epoch)
+        self.bar.update(self.line, completed=trainer.current_epoch)
         self.bar.stop()
 
     def on_exception(self, trainer: Trainer, module: LightningModule, exception: BaseException) -> None:

@@ -25,7 +25,8 @@ def column(folder, key):
 @pytest.mark.parametrize(
     "words",
     [
-        "callbacks=early_stopping callbacks.early_stopping.patience=3",
+        "+callbacks=early_stopping callbacks.early_stopping.patience=3",
+        f"+callbacks=[{{_target_:{STOCK}.EarlyStopping,monitor:val/loss,patience:3}}]",
         f"+trainer.callbacks=[{{_target_:{STOCK}.EarlyStopping,monitor:val/loss,patience:3}}]",
     ],
 )

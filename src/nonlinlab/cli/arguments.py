@@ -26,11 +26,19 @@ def _with_literal_path(word: str) -> str:
     return f"{key}={literal(value)}" if is_path and is_literal else word
 
 
+def _with_usual_callbacks(word: str) -> str:
+    """`callbacks` is a group, for which Hydra would take neither a `+` nor a list of `_target_`s."""
+    value = word.partition("=")[2].lstrip()
+    if key_of(word) != "callbacks" or word.startswith("~") or value.startswith("{"):
+        return word
+    return f"++trainer.callbacks={value}" if "{" in value else word.lstrip("+")
+
+
 class Words:
     """The `key=value` words of a command line. Those taken out are the command's own; the rest are for Hydra."""
 
     def __init__(self, words: Sequence[str]) -> None:
-        self.rest = [_with_literal_path(word) for word in words]
+        self.rest = [_with_usual_callbacks(_with_literal_path(word)) for word in words]
 
     def text(self, key: str) -> str | None:
         """The value as it was typed, so that a path needs no quoting for Hydra."""

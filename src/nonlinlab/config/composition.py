@@ -73,9 +73,11 @@ class Composer:
             raise UserError(self._explanation(error, overrides)) from None
 
     def _explanation(self, error: Exception, overrides: Sequence[str]) -> str:
-        if isinstance(error, MissingConfigException) and error.options:
+        if isinstance(error, MissingConfigException):
             group, _, option = str(error.missing_cfg_file).rpartition("/")
-            return f"There is no {group} named {option}. Choose from: {', '.join(error.options)}."
+            shipped = sorted(path.stem for path in self.conf_dir.glob(f"{group}/*.yaml")) if group in GROUPS else []
+            if options := error.options or shipped:  # Hydra lists none for a member of a list
+                return f"There is no {group} named {option}. Choose from: {', '.join(options)}."
         if unknown := re.match(r"Could not override '([^']+)'", str(error)):
             groups = [o.input_line or "" for o in parse(overrides) if o.key_or_group in GROUPS]
             if not any(key_of(group) == unknown[1] or "," in group for group in groups):

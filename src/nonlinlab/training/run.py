@@ -49,7 +49,7 @@ def run(
     probe = Probe(model, data.first_batch("val", config.stability.probe_size), spec)
     files = SafeCheckpointIO(header_of(config, data.record))
     record = Record(config, folder, files, quiet)
-    callbacks = RunCallbacks(config, progress, monitor, probe, record, pruner, quiet or rank > 0)
+    callbacks = RunCallbacks(config, progress, module, probe, record, pruner, quiet or rank > 0)
     trainer = make_trainer(config.trainer, callbacks.all, [files], shard=not data.shards_itself)
 
     with record.opened(identity | {"parameters": count_parameters(model)} | data.facts(), progress) as summary:

@@ -18,7 +18,7 @@ from nonlinlab.training.callbacks.resuming import ResumeBetweenEpochs
 from nonlinlab.training.callbacks.seeding import SeedEpochs
 from nonlinlab.training.callbacks.stopping import Patience, Pruning
 from nonlinlab.training.loggers import RowLogger
-from nonlinlab.training.monitor import Monitor
+from nonlinlab.training.module import TaskModule
 from nonlinlab.training.progress import Progress
 from nonlinlab.training.record import Record
 
@@ -30,15 +30,15 @@ class RunCallbacks:
         self,
         config: RunConfig,
         progress: Progress,
-        monitor: Monitor,
+        module: TaskModule,
         probe: Probe,
         record: Record,
         pruner: Callable[[list[Row]], bool] | None,
         quiet: bool,
     ) -> None:
-        chosen = chosen_callbacks(config, record.folder)
+        chosen = chosen_callbacks(config, module.scores["val"].by_name, record.folder)
         self.rows = RowLogger(record.folder.path)
-        best, steps = KeepBestWeights(monitor, self.rows, progress, may_be_swapped=bool(chosen)), StepStability()
+        best, steps = KeepBestWeights(module.monitor, self.rows, progress, may_be_swapped=bool(chosen)), StepStability()
         self.recorder = RecordProgress(progress, self.rows, best, record)
         self.pruning = pruner and Pruning(pruner, self.recorder)
         has_bar = quiet or not config.trainer.enable_progress_bar or any(isinstance(c, ProgressBar) for c in chosen)

@@ -1,5 +1,6 @@
 """The callbacks that a config names, under `callbacks` or `trainer.callbacks`."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from lightning.fabric.utilities.exceptions import MisconfigurationException
@@ -9,16 +10,20 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 from nonlinlab.config import Config, RunConfig, instantiate
 from nonlinlab.config.instantiation import parameters_of
 from nonlinlab.config.schema import Recipe, typed
-from nonlinlab.errors import UserError
+from nonlinlab.errors import UserError, listed
 from nonlinlab.runs import RunFolder, higher_is_better
-from nonlinlab.runs.keys import Directions
+from nonlinlab.runs.keys import SCORES, Directions
 
 
-def chosen_callbacks(config: RunConfig, folder: RunFolder) -> list[Callback]:
+def chosen_callbacks(config: RunConfig, scores: Collection[str], folder: RunFolder) -> list[Callback]:
+    """`scores` are the names of the task's."""
     sections = {f"callbacks.{name}": recipe.plain() for name, recipe in config.callbacks.items() if recipe}
     of_trainer = config.trainer.plain().get("callbacks") or []
     for place, section in enumerate(of_trainer if isinstance(of_trainer, list) else [of_trainer]):
         sections[f"trainer.callbacks.{place}"] = typed(Recipe, section, f"trainer.callbacks.{place}").plain()
+    for label, section in sections.items():
+        if str(section.get("monitor")).rpartition("/")[2] in SCORES.keys() - scores:
+            raise UserError(f"{label}.monitor is {section['monitor']}, but this data's scores are {listed(scores)}.")
     return [_callback(label, section, config.task.directions, folder) for label, section in sections.items()]
 
 

@@ -63,10 +63,12 @@ class Logging(Callback):
         self.log("mine/samples", float(batch.size), on_step=False, on_epoch=True)
 
     def on_train_epoch_end(self, trainer, module):
+        self.log("mine/copy", trainer.callback_metrics["train/loss"])
         if trainer.current_epoch % 2 == 0:
             self.log("mine/even", float(trainer.current_epoch))
 
     def on_validation_epoch_end(self, trainer, module):
+        self.log("val/copy", trainer.callback_metrics["val/loss"])
         self.log("val/peak", -abs(trainer.current_epoch - 1.0))
 
 

@@ -70,6 +70,10 @@ def test_the_learning_rate_monitor_and_a_callbacks_own_values_reach_the_rows(tra
     )
     assert column(folder, "lr-AdamW") == column(folder, "lr") == pytest.approx([0.005 * 0.96**k for k in range(3)])
     assert column(folder, "mine/step") == [1, 1, 1] and column(folder, "mine/even") == [0, None, 2]
+    assert (column(folder, "mine/copy"), column(folder, "val/copy")) == (
+        column(folder, "train/loss"),
+        column(folder, "val/loss"),
+    )
     assert column(folder, "mine/samples") == pytest.approx([(32 * 32 + 1) / 33] * 3)
 
 

@@ -65,12 +65,11 @@ def _composed(composer: Composer, words: Words, trust: bool) -> tuple[Config, bo
     stored = RunFolder(parent).config() if not parent.is_file() else _config_in(parent)
     if not trust:
         require_trusted(stored)
-    stored |= {"test": True, "group": None}
+    stored |= {"test": True, "name": None, "dataset": None, "group": None}
     if "data.path" in given:  # the run's other files belong to its own data
-        own = {"test_path": None, "dataset": None, "split": "auto"}
-        stored["data"] |= {
-            key: own[key] for key in own if stored["data"].get(key, "random") not in ("random", "ordered")
-        }
+        section = stored["data"]
+        section |= dict.fromkeys(section.keys() & {"test_path", "dataset"})
+        section |= {"split": "auto"} if section.get("split") not in (None, "random", "ordered") else {}
     return _again(stored, words.rest, composer) | origin, True
 
 

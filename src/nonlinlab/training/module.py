@@ -1,6 +1,5 @@
 """The one LightningModule: a model and a task, of any kind."""
 
-import warnings
 from typing import Any
 
 import torch
@@ -35,7 +34,7 @@ class TaskModule(LightningModule):
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self.model(*args, **kwargs)
 
-    def configure_model(self) -> None:
+    def setup(self, stage: str) -> None:
         if self.trainer.world_size > 1:
             share_batch_statistics(self.model)
 
@@ -71,6 +70,16 @@ class TaskModule(LightningModule):
     def on_train_epoch_start(self) -> None:
         self.validated = False
         log_values(self.trainer, {"lr": float(self.trainer.optimizers[0].param_groups[0]["lr"])})
+
+    # Callbacks end an epoch before the module does, and expect its scores. So those are logged at the last batch,
+    # and at the epoch's end only if it was cut short.
+    def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
+        if self.trainer.is_last_batch:
+            self._log_scores("train")
+
+    def on_validation_batch_end(self, outputs: Any, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
+        if [batch_idx + 1] == self.trainer.num_val_batches:
+            self._log_scores("val")
 
     def on_validation_epoch_end(self) -> None:
         self.validated = True
@@ -120,6 +129,4 @@ class TaskModule(LightningModule):
 
     def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
         if not isinstance(scheduler, ReduceLROnPlateau):
-            with warnings.catch_warnings():  # float16's loss scaling may rightly have skipped every step so far
-                warnings.filterwarnings("ignore", r"Detected call of `lr_scheduler.step\(\)` before")
-                scheduler.step()
+            scheduler.step()

@@ -36,6 +36,7 @@ _ADVICE_THAT_DOES_NOT_APPLY = (
     r"Using `DistributedSampler` with the dataloaders",  # no loader is padded for scoring
     r"You're resuming from a checkpoint that ended before the epoch ended",  # it starts the next epoch
     r"Checkpoint directory .*lightning exists and is not empty",  # it is the resumed run's own
+    r"Detected call of `lr_scheduler.step\(\)` before",  # float16's loss scaling may rightly skip a whole epoch
     r".*LeafSpec",  # a deprecation in torch that Lightning itself runs into
 )
 

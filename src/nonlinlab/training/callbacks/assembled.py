@@ -41,7 +41,7 @@ class RunCallbacks:
         best, steps = KeepBestWeights(module.monitor, self.rows, progress, may_be_swapped=bool(chosen)), StepStability()
         self.recorder = RecordProgress(progress, self.rows, best, record)
         self.pruning = pruner and Pruning(pruner, self.recorder)
-        has_bar = quiet or not config.trainer.enable_progress_bar or any(isinstance(c, ProgressBar) for c in chosen)
+        has_own_bar = any(isinstance(callback, ProgressBar) for callback in chosen)
         callbacks = [
             self.recorder,
             bool(progress.history) and ResumeBetweenEpochs(progress),
@@ -53,7 +53,7 @@ class RunCallbacks:
             config.stability.every and ProbeStability(probe, config.stability.every),
             config.patience and Patience(config.patience, best),
             self.pruning,
-            not has_bar and RunProgressBar(),
+            config.trainer.enable_progress_bar and not (quiet or has_own_bar) and RunProgressBar(),
             *chosen,
         ]
         self.all = [callback for callback in callbacks if isinstance(callback, Callback)]

@@ -148,6 +148,7 @@ def test_the_svd_layers_regulariser_shrinks_its_weights(train):
         ("callbacks=early_stopping callbacks.early_stopping.monitor=val/los", "whether val/los is better"),
         ("callbacks=early_stopping callbacks.early_stopping.monitor=val/mae", "scores are loss, accuracy"),
         ("callbacks=[swa,early_stoping]", "no callbacks named early_stoping. Choose from: early_stopping"),
+        ("+callbacks.mine._target_=lightning.pytorch.callbacks.BatchSizeFinder", "cannot be a BatchSizeFinder"),
         ("callbacks=swa callbacks.swa.swa_lrs=-1.0", "callbacks.swa: The `swa_lrs`"),
         ("+callbacks.mine._target_=nowhere.Mine", "cannot be imported"),
     ],

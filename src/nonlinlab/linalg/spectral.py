@@ -7,7 +7,6 @@ from torch import Tensor
 
 from nonlinlab.linalg.dispatch import BACKENDS, Operator, choose_backend
 from nonlinlab.linalg.segments import Membership, Segments, per_graph, segments_of
-from nonlinlab.linalg.tracing import is_traced
 from nonlinlab.linalg.vmap_rules import as_more_graphs
 
 
@@ -44,9 +43,6 @@ def spectral_map(
 def _resolvent(m: Tensor, segments: Segments, shift: Tensor) -> Tensor:
     """M (MᵀM/N + shift·I)⁻¹ for each graph."""
     backend = choose_backend(m, segments)
-    if backend == "torch" and m.is_cpu and not is_traced():
-        # Stored runs used autograd's gradient here, and resume bit for bit only with its rounding.
-        return BACKENDS[backend].resolvent(m, segments, shift)[0]
     return _RESOLVENT(segments.ptr, segments.equal_sizes, m, shift.reshape(()) if shift.ndim else shift, backend)[0]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import Callback
-from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.callbacks import BatchSizeFinder, LearningRateFinder, ModelCheckpoint, ModelPruning
 
 from nonlinlab.config import Config, RunConfig, instantiate
 from nonlinlab.config.instantiation import parameters_of
@@ -13,6 +13,12 @@ from nonlinlab.config.schema import Recipe, typed
 from nonlinlab.errors import UserError, listed
 from nonlinlab.runs import RunFolder, higher_is_better
 from nonlinlab.runs.keys import SCORES, Directions
+
+_REFUSED = {
+    BatchSizeFinder: "the run would not have the batch size of its config. Search data.batch_size with a sweep",
+    LearningRateFinder: "the run would not have the rate of its config. Search optimizer.lr with a sweep",
+    ModelPruning: "it renames the weights, so the run's checkpoints would not load",
+}
 
 
 def chosen_callbacks(config: RunConfig, scores: Collection[str], folder: RunFolder) -> list[Callback]:
@@ -38,6 +44,9 @@ def _callback(label: str, section: Config, directions: Directions, folder: RunFo
         raise UserError(f"{label}: {error}") from None
     if not isinstance(callback, Callback):
         raise UserError(f"{label} must be a lightning.pytorch.Callback, not a {type(callback).__name__}.")
+    for kind, reason in _REFUSED.items():
+        if isinstance(callback, kind):
+            raise UserError(f"{label} cannot be a {kind.__name__}: {reason}.")
     if isinstance(callback, ModelCheckpoint):
         _place(callback, label, folder.last_path.parent)
     return callback

@@ -26,6 +26,7 @@ class Scaled(nn.Module):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float64), persistent=False)
         self.register_buffer("varies", torch.ones_like(self.input_scale, dtype=torch.bool), persistent=False)
         self.varies[list(constants)] = False
+        self.may_take_indices = any(isinstance(module, nn.Embedding) for module in network.modules())
         self.has_constants = bool(constants)
         self.scales_input = any(scaling["input_shift"]) or any(s != 1 for s in scaling["input_scale"])
         self.shifts_output = any(scaling["output_shift"])
@@ -39,7 +40,7 @@ class Scaled(nn.Module):
             x = (x - self.input_shift) / self.input_scale
         if self.has_constants:
             x = x.where(self.varies, 1)
-        if x.is_floating_point() or x.is_complex():  # whole numbers may be an embedding's indices
+        if x.is_floating_point() or x.is_complex() or not self.may_take_indices:
             x = x.to(real.to_complex() if x.is_complex() else real)
         y = self.network(x, *args, **kwargs)
         return y | {"y": self._unscaled(y["y"], given)} if isinstance(y, dict) else self._unscaled(y, given)

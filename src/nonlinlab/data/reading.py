@@ -73,9 +73,7 @@ def _instantiated(source: Config, entropy: tuple[int, int]) -> Any:
 def _shared_keys_for(target: Any) -> set[str]:
     named = inspect.signature(target).parameters
     if not hasattr(target, "train_dataloader"):
-        return (
-            named.keys() & _FOR_ANY_SOURCE
-        )  # nonlinlab splits a data set, whatever its own parameter `split` may mean
+        return named.keys() & _FOR_ANY_SOURCE  # nonlinlab splits a data set, whatever a parameter `split` may mean
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in named.values())
     return {*named, *(_OF_LOADERS if takes_any else ())}  # PyG's data modules hand those on to their loaders
 

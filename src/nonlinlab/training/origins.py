@@ -19,7 +19,7 @@ from nonlinlab.training import devices
 from nonlinlab.training.module import TaskModule
 from nonlinlab.training.progress import Progress, limits_of, snapshot
 
-_OF_TRAINING_ALONE = ("dropout", "augment", "regularisation", "damping")  # no prediction depends on these
+_OF_TRAINING_ALONE = ("dropout", "augment", "regularisation", "damping")  # they give no weight another meaning
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,8 @@ class TaskModule(LightningModule):
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         self._total_loss(batch, "val")
+        if [batch_idx + 1] == self.trainer.num_val_batches:
+            self._log_scores("val")
 
     def test_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
         with torch.autocast(self.device.type, enabled=False):  # as `evaluate` and `predict` run the model
@@ -71,15 +73,9 @@ class TaskModule(LightningModule):
         self.validated = False
         log_values(self.trainer, {"lr": float(self.trainer.optimizers[0].param_groups[0]["lr"])})
 
-    # Callbacks end an epoch before the module does, and expect its scores. So those are logged at the last batch,
-    # and at the epoch's end only if it was cut short.
     def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
         if self.trainer.is_last_batch:
             self._log_scores("train")
-
-    def on_validation_batch_end(self, outputs: Any, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
-        if [batch_idx + 1] == self.trainer.num_val_batches:
-            self._log_scores("val")
 
     def on_validation_epoch_end(self) -> None:
         self.validated = True
@@ -100,6 +96,7 @@ class TaskModule(LightningModule):
         return {f"{part}/{name}": value for name, value in self.scores[part].take().items()}
 
     def _log_scores(self, part: str) -> None:
+        """At the last batch, since callbacks end an epoch before the module does; or at its end, if cut short."""
         scores, is_fitting = self.take_scores(part), self.trainer.state.fn == "fit"
         for name in [name for name in scores if name == self.monitor.key or not is_fitting]:
             self.log(name, scores.pop(name), prog_bar=True, batch_size=1, add_dataloader_idx=False)

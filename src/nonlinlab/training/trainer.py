@@ -4,12 +4,13 @@ import logging
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.callbacks import Checkpoint, ProgressBar
 from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment, TorchElasticEnvironment
+from lightning.pytorch.profilers import PassThroughProfiler
 from lightning.pytorch.strategies import DDPStrategy
 
 from nonlinlab.config import instantiate
@@ -56,6 +57,15 @@ def _is_news(record: logging.LogRecord) -> bool:
     return not _BANNERS.match(record.getMessage())
 
 
+class _NoProfiler(PassThroughProfiler):
+    """Lightning's own opens a generator around each hook of each callback: a twentieth of a small step."""
+
+    _nothing = nullcontext()
+
+    def profile(self, action_name: str) -> Any:
+        return self._nothing
+
+
 def make_trainer(
     config: TrainerConfig, callbacks: Sequence[Callback] = (), plugins: Sequence[Any] = (), shard: bool = False
 ) -> Trainer:
@@ -64,7 +74,7 @@ def make_trainer(
     if config.precision == "16-mixed" and not on_gpu:
         raise UserError("trainer.precision=16-mixed needs a GPU. On the CPU, use bf16-mixed.")
     # nonlinlab's own layers need no such switch, but PyG's sum in an order that varies.
-    defaults = _DEFAULTS | ({"deterministic": "warn"} if on_gpu else {})
+    defaults = _DEFAULTS | {"profiler": _NoProfiler()} | ({"deterministic": "warn"} if on_gpu else {})
     decided = {
         "accelerator": "cuda" if on_gpu else "cpu",
         "strategy": DDPStrategy(broadcast_buffers=False) if devices.world_size(config) > 1 else "auto",

@@ -4,6 +4,7 @@ import statistics
 import subprocess
 import sys
 import time
+import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 
@@ -35,13 +36,17 @@ def milliseconds(*calls: Callable[[], object], seconds: float = 1.5) -> list[flo
 
 
 def peak_megabytes(call: Callable[[], object], device: torch.device) -> float:
-    """The most memory that tensors made during the call held at once."""
+    """The most memory that tensors made during the call held at once, plus the most that NumPy's arrays did."""
+    tracemalloc.start()
+    call()
+    of_numpy = tracemalloc.get_traced_memory()[1] if device.type == "cpu" else 0
+    tracemalloc.stop()
     with torch.profiler.profile(profile_memory=True, acc_events=True) as profile:
         call()
     events = [e for e in profile.profiler.kineto_results.events() if e.name() == "[memory]"]
     own = [e for e in events if e.device_type().name.lower() == device.type]
     sizes = [0] + [event.nbytes() for event in sorted(own, key=lambda event: event.start_ns())]
-    return int(torch.tensor(sizes).cumsum(0).max()) / 1e6
+    return (int(torch.tensor(sizes).cumsum(0).max()) + of_numpy) / 1e6
 
 
 def python(*words: object, code: int = 0) -> tuple[float, float, str]:

@@ -1,13 +1,10 @@
 """One line for a whole run."""
 
-import time
 from typing import Any
 
 import rich.console
 import rich.progress
 from lightning.pytorch import Callback, LightningModule, Trainer
-
-_REFRESHES = 4  # a second
 
 
 class RunProgressBar(Callback):
@@ -18,17 +15,16 @@ class RunProgressBar(Callback):
             *rich.progress.Progress.get_default_columns(),
             rich.progress.TextColumn("{task.fields[losses]}"),
             console=rich.console.Console(stderr=True),
-            refresh_per_second=_REFRESHES,
+            refresh_per_second=4,
         )
         self.line = self.bar.add_task("Training", total=trainer.max_epochs, completed=trainer.current_epoch, losses="")
-        self.updated = 0.0
         self.bar.start()
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
-        if (now := time.monotonic()) - self.updated > 1 / _REFRESHES:
-            self.updated = now
-            self.bar.update(self.line, completed=trainer.current_epoch + (batch_idx + 1) / trainer.num_training_batches)
-            self._describe(trainer, trainer.current_epoch + 1)
+        self.bar.update(self.line, completed=trainer.current_epoch + (batch_idx + 1) / trainer.num_training_batches)
+
+    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._describe(trainer, trainer.current_epoch + 1)
 
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
         self._describe(trainer, trainer.current_epoch)

@@ -2,7 +2,7 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from nonlinlab.config import Composer
@@ -40,10 +40,14 @@ class Words:
     def __init__(self, words: Sequence[str]) -> None:
         self.rest = [_with_usual_callbacks(_with_literal_path(word)) for word in words]
 
+    def take(self, is_own: Callable[[str], bool]) -> list[str]:
+        own = list(filter(is_own, self.rest))
+        self.rest = [word for word in self.rest if word not in own]
+        return own
+
     def text(self, key: str) -> str | None:
         """The value as it was typed, so that a path needs no quoting for Hydra."""
-        values = [word.partition("=")[2] for word in self.rest if key_of(word) == key]
-        self.rest = [word for word in self.rest if key_of(word) != key]
+        values = [word.partition("=")[2] for word in self.take(lambda word: key_of(word) == key)]
         if not values or values[-1] in ("", "null"):
             return None
         value = values[-1]

@@ -4,19 +4,12 @@ import sys
 from argparse import Namespace
 
 from nonlinlab.cli.arguments import Words, composer_for
-from nonlinlab.cli.studies import (
-    command_line,
-    exit_code_of,
-    interrupted,
-    own_settings,
-    print_analysis,
-    take_hydra_words,
-)
+from nonlinlab.cli.studies import command_line, exit_code_of, interrupted, own_settings, print_analysis
 from nonlinlab.config.composition import key_of
 from nonlinlab.runs.files import new_output_dir
 from nonlinlab.studies.comparison import run_comparison
 from nonlinlab.studies.comparison_plan import DEFAULTS, plan_comparison
-from nonlinlab.studies.launcher import chosen_launcher
+from nonlinlab.studies.launcher import chosen_launcher, is_for_hydra
 from nonlinlab.studies.study import opened, stored_plan
 from nonlinlab.training import signals
 
@@ -25,7 +18,7 @@ def run(arguments: Namespace) -> int:
     composer, words = composer_for(arguments), Words(arguments.overrides)
     resume, trust = words.path("resume"), words.flag("trust")
     workers = own_settings(words, ["workers"]).get("workers")
-    of_hydra = take_hydra_words(words)
+    of_hydra = words.take(is_for_hydra)
     if resume:
         folder, plan = resume, stored_plan(resume, "compare", trust)
         plan["launcher"] = chosen_launcher(composer, of_hydra, plan.get("launcher"), trust)

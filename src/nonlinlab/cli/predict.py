@@ -17,10 +17,7 @@ def run(arguments: Namespace) -> int:
     run_dir, source, destination = (words.required_path(key) for key in ("run", "input", "output"))
     trust, overwrite, extrapolate = map(words.flag, ("trust", "overwrite", "extrapolate"))
     device = words.text("device")
-    reading = [
-        word for word in words.rest if key_of(word).startswith(("data.columns.", "data.ignore", "data.directed"))
-    ]
-    words.rest = [word for word in words.rest if word not in reading]
+    reading = words.take(lambda word: key_of(word).startswith(("data.columns.", "data.ignore", "data.directed")))
     words.require_none_left()
     if not source.exists():
         raise UserError(f"input: {source} does not exist.")

@@ -10,7 +10,6 @@ from nonlinlab.cli.arguments import Words
 from nonlinlab.cli.display import print_table
 from nonlinlab.config import Config
 from nonlinlab.config.composition import key_of, parse
-from nonlinlab.studies.launcher import is_for_hydra
 from nonlinlab.training import signals
 
 if TYPE_CHECKING:
@@ -19,16 +18,8 @@ if TYPE_CHECKING:
 
 def own_settings(words: Words, keys: Collection[str]) -> Config:
     """Take out the words that set the study itself, and not its runs."""
-    own = [word for word in words.rest if key_of(word) in keys]
-    words.rest = [word for word in words.rest if word not in own]
+    own = words.take(lambda word: key_of(word) in keys)
     return {o.key_or_group: list(o.sweep_iterator()) if o.is_sweep_override() else o.value() for o in parse(own)}
-
-
-def take_hydra_words(words: Words) -> list[str]:
-    """Take out the words that say where the trials run."""
-    own = list(filter(is_for_hydra, words.rest))
-    words.rest = [word for word in words.rest if word not in own]
-    return own
 
 
 def command_line(command: str, arguments: Namespace) -> str:

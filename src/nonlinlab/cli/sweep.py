@@ -8,18 +8,11 @@ import yaml
 
 from nonlinlab.cli.arguments import Words, composer_for
 from nonlinlab.cli.display import print_table
-from nonlinlab.cli.studies import (
-    command_line,
-    exit_code_of,
-    interrupted,
-    own_settings,
-    print_analysis,
-    take_hydra_words,
-)
+from nonlinlab.cli.studies import command_line, exit_code_of, interrupted, own_settings, print_analysis
 from nonlinlab.config.validation import require_whole_number
 from nonlinlab.errors import UserError
 from nonlinlab.runs.files import new_output_dir, write_atomically
-from nonlinlab.studies.launcher import chosen_launcher
+from nonlinlab.studies.launcher import chosen_launcher, is_for_hydra
 from nonlinlab.studies.space import wandb_sweep
 from nonlinlab.studies.study import Plan, opened, stored_plan
 from nonlinlab.studies.sweep_plan import DEFAULTS, plan_sweep, without_password
@@ -30,7 +23,7 @@ def run(arguments: Namespace) -> int:
     composer, words = composer_for(arguments), Words(arguments.overrides)
     resume, trust, storage = words.path("resume"), words.flag("trust"), words.text("storage")
     workers = own_settings(words, ["workers"]).get("workers")
-    of_hydra = take_hydra_words(words)
+    of_hydra = words.take(is_for_hydra)
     if resume:
         folder, plan = resume, stored_plan(resume, "sweep", trust) | own_settings(words, ["trials"])
         plan["launcher"] = chosen_launcher(composer, of_hydra, plan.get("launcher"), trust)

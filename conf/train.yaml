@@ -29,7 +29,8 @@ test: true # score the test split at the end
 parameter_budget: null # if set, model.hidden_channels is chosen to come nearest to it
 
 task: # the data decides the task; these change it
-  loss: null # a `_target_` in place of the usual loss
+  loss: null # in place of the usual loss: mse, l1, huber, or a `_target_`
+  class_weights: null # balanced, or a weight for some classes or labels, such as {toxic: 5}
   weight: 1.0
   metrics: {} # further scores: a name for each torchmetrics `_target_`
   outputs: {} # further outputs of the model: a name for each {loss, weight, metrics}

@@ -5,6 +5,8 @@ kind: graphs
 dataset: null # in place of path: a PyG data set, by its _target_
 directed: null # by default edge tables are undirected, and matrices are as stored
 categorical: [] # columns of numbers that are really categories
+edge_features: [] # columns or arrays of the edges to use; by default none
+graph_features: [] # and of whole graphs
 ignore: [] # columns to leave out
 keep: [] # columns that are features, though they look like row numbers, names or the label
 columns: # the column or array for a role, where it has none of the usual names

@@ -4,6 +4,10 @@ kind: graphs
 layer: {_partial_: true}
 hidden_channels: 32
 pooling: root # sum / √nodes; or mean, sum, max
+encoding: none # or random_walk: the chances that a walk returns, as further node features
+walk_steps: 16
+virtual_node: false
+embed: false # a linear map to hidden_channels before the first layer
 
 # The default of each is after the comma, unless the data suggests its own, as data=nodes does.
 num_layers: ${oc.select:data.suggests.num_layers,3}

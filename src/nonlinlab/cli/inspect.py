@@ -13,7 +13,7 @@ from nonlinlab.runs.status import what_was_read
 def run(arguments: Namespace) -> int:
     overrides = Words(arguments.overrides).rest
     if not keys_of(overrides) & {"data", "experiment", "model"}:
-        raise UserError("Say which kind of data it is: data=graphs, nodes, vectors or molecules.")
+        raise UserError("Say which kind of data it is: data=graphs, smiles, nodes, vectors or molecules.")
     config = composer_for(arguments).compose(overrides)
     refuse_unknown(config, keys_of(overrides))
     section = checked_data(config["data"])

@@ -11,6 +11,7 @@ from nonlinlab.cli.display import print_summary, print_table
 from nonlinlab.config import Composer, Config, RunConfig, amend, require_trusted, validate
 from nonlinlab.config.amendment import PRESETS, with_current_sections
 from nonlinlab.config.composition import keys_of
+from nonlinlab.config.identity import SPLIT_METHODS
 from nonlinlab.config.ignored import refuse_ignored
 from nonlinlab.config.validation import default_labels
 from nonlinlab.errors import UserError
@@ -69,7 +70,7 @@ def _composed(composer: Composer, words: Words, trust: bool) -> tuple[Config, bo
     if "data.path" in given:  # the run's other files belong to its own data
         section = stored["data"]
         section |= dict.fromkeys(section.keys() & {"test_path", "dataset"})
-        section |= {"split": "auto"} if section.get("split") not in (None, "random", "ordered") else {}
+        section |= {"split": "auto"} if section.get("split") not in (None, *SPLIT_METHODS) else {}
     return _again(stored, words.rest, composer) | origin, True
 
 
@@ -98,7 +99,10 @@ def _grid(composer: Composer, overrides: list[str], folder: Path) -> int:
     from nonlinlab.studies.grid import run_grid
 
     summaries = run_grid(composer, overrides, folder, shlex.join(["nonlinlab", "train", "-m", *overrides]))
-    keys = ("name", "dataset", "seed", "status", headline_score({key for summary in summaries for key in summary}))
+    logged = {key for summary in summaries for key in summary}
+    headline = headline_score(logged)
+    scores = dict.fromkeys([headline, *{headline.replace("accuracy", "auroc")} & logged])
+    keys = ("name", "dataset", "seed", "status", *scores)
     print_table(keys, ([summary.get(key, "") for key in keys] for summary in summaries))
     print(f"Grid folder: {folder}")
     codes = {exit_code(summary) for summary in summaries} - {0}

@@ -8,12 +8,13 @@ from functools import cache
 import yaml
 
 from nonlinlab.config.composition import GROUPS, Composer, parse, unknown_key
-from nonlinlab.config.identity import HARDWARE_KEYS
+from nonlinlab.config.identity import HARDWARE_KEYS, NEWER_MODEL_KEYS
 from nonlinlab.config.plain import CONF_DIR, Config
 from nonlinlab.errors import UserError
 
 HORIZONS = ("T_max", "total_steps", "total_iters")  # a scheduler's keys for the length of the run
 _ADDED = ("init_from", "task", "callbacks")
+_NEWEST_KEYS = dict.fromkeys(("graphs", "nodes", "smiles", "vectors"), "group") | {"molecules": "split_codes"}
 PRESETS = ("experiment", "sweep", "debug")  # these set keys all over a config, and only when it is composed
 
 
@@ -74,13 +75,17 @@ def _follow_max_epochs(config: Config, before: int, given: Collection[str]) -> N
 def with_current_sections(config: Config) -> Config:
     """A stored config, with the defaults of the keys that later releases have added."""
     added = {key: value for key, value in _shipped("train").items() if key in _ADDED and key not in config}
+    if "task" in config and "class_weights" not in config["task"]:
+        added["task"] = config["task"] | {"class_weights": None}
+    if config["model"].get("_target_") == "nonlinlab.nn.GraphNetwork":
+        added["model"] = config["model"] | {k: v for k, v in NEWER_MODEL_KEYS.items() if k not in config["model"]}
     return config | copy.deepcopy(added) | {"data": with_current_keys(config["data"])}
 
 
 def with_current_keys(section: Config) -> Config:
     """A data section with the defaults of the keys that it lacks."""
     kind = str(section.get("_target_")).removeprefix("nonlinlab.data.read_")
-    if kind in ("graphs", "nodes", "vectors", "molecules") and not {"columns", "split_codes"} <= section.keys():
+    if kind in _NEWEST_KEYS and not {"columns", _NEWEST_KEYS[kind]} <= section.keys():
         return copy.deepcopy(_reader_defaults(kind)) | section
     return _shipped("data/shared/base") | section
 

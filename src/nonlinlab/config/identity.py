@@ -3,9 +3,11 @@
 from nonlinlab.config.plain import Config, flatten
 
 SPLIT_KEYS = ("split", "fractions", "folds", "fold", "seed", "resplit", "split_codes")
+SPLIT_METHODS = ("auto", "random", "ordered", "scaffold")  # any other `split` is a file
 FILE_KEYS = ("path", "test_path", "split")  # may name a file or folder
 BATCHING_KEYS = ("kind", "num_workers", "batch_size", "standardise")  # in the data section, but no part of the data
 HARDWARE_KEYS = ("accelerator", "devices", "num_nodes", "strategy")
+NEWER_MODEL_KEYS = {"encoding": "none", "walk_steps": 16, "virtual_node": False, "embed": False}  # as format 1 had them
 _SETTINGS = (
     "model", "task", "optimizer", "scheduler", "trainer", "callbacks", "monitor", "patience", "parameter_budget",
     "init_from",
@@ -16,6 +18,10 @@ def is_own_reader(section: Config) -> bool:
     return str(section.get("_target_")).startswith("nonlinlab.data.read_")
 
 
+def reads_smiles(section: Config) -> bool:
+    return section.get("_target_") == "nonlinlab.data.read_smiles"
+
+
 def settings_of(config: Config) -> Config:
     """What decides the result on given data with a given seed, as dotted keys."""
     data = {key: value for key, value in config.get("data", {}).items() if key in ("batch_size", "standardise")}
@@ -23,6 +29,7 @@ def settings_of(config: Config) -> Config:
     idle = [f"trainer.{key}" for key in (*HARDWARE_KEYS, "enable_progress_bar", "profiler")]
     idle += ["model.hidden_channels"] * bool(config.get("parameter_budget"))
     idle += ["task.weight"] * (flat.get("task.weight") == 1)  # runs of format 1 have none
+    idle += [f"model.{key}" for key, value in NEWER_MODEL_KEYS.items() if flat.get(f"model.{key}") == value]
     return {key: value for key, value in flat.items() if key not in idle and value not in (None, {})}
 
 

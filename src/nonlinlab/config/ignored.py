@@ -42,6 +42,7 @@ _NEEDS = {
     "nonlinlab.nn.SpectralConv": {"model.shift": _Need((0.1,), "model.svd", lambda svd: svd != "none")},
     "nonlinlab.nn.GraphNetwork": {
         "model.pooling": _Need(("root",), "data._target_", lambda reader: not reader.endswith(".read_nodes")),
+        "model.walk_steps": _Need((16,), "model.encoding", lambda encoding: encoding != "none"),
         "model.layer.adjacency": _Need((None,), "model.adjacency", lambda kind: kind is None),
     },
     "nonlinlab.data.read_molecules": {"data.standardise": _Need((True,), "data._target_", lambda reader: False)},

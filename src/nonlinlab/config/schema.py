@@ -55,6 +55,8 @@ class OwnModelConfig(ModelConfig):
 
     bias: Flag | None = None
     residual: Flag | None = None
+    virtual_node: Flag | None = None
+    embed: Flag | None = None
     augment: Flag | None = None
     match_parameters: Flag | None = None
 
@@ -78,7 +80,7 @@ class OptimizerConfig(Recipe):
 class OutputConfig(_Section):
     model_config = ConfigDict(extra="forbid")
 
-    loss: Recipe | None = None
+    loss: Annotated[Recipe | Literal["mse", "l1", "huber"] | None, _must_be("mse, l1, huber or a _target_")] = None
     weight: Number = 1.0
     metrics: dict[str, Recipe] = {}
 
@@ -86,6 +88,10 @@ class OutputConfig(_Section):
 class TaskConfig(OutputConfig):
     """The settings of the main output, and any further outputs."""
 
+    class_weights: Annotated[
+        Literal["balanced"] | dict[str | int | bool, Number] | None,
+        _must_be("balanced, or a weight of at least 0 for some classes, as in {toxic:5}"),
+    ] = None
     outputs: dict[str, OutputConfig] = {}
     directions: dict[str, Direction] = {}
 

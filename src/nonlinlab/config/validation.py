@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nonlinlab.config.amendment import with_current_keys, with_current_sections
-from nonlinlab.config.identity import FILE_KEYS
+from nonlinlab.config.identity import FILE_KEYS, SPLIT_METHODS
 from nonlinlab.config.instantiation import instantiate
 from nonlinlab.config.plain import Config, flatten
 from nonlinlab.config.schema import DataConfig, OwnModelConfig, RunConfig, TaskConfig, typed
@@ -71,7 +71,9 @@ def _directions(task: TaskConfig) -> dict[str, str]:
     for name, output in {"": task, **task.outputs}.items():
         for score, recipe in output.metrics.items():
             if (key := f"{name}_{score}" if name else score) not in directions:
-                metric = instantiate(recipe.plain(), f"The metric {key}", num_classes=_ANY_CLASSES)
+                metric = instantiate(
+                    recipe.plain(), f"The metric {key}", num_classes=_ANY_CLASSES, num_labels=_ANY_CLASSES
+                )
                 if (higher := getattr(metric, "higher_is_better", None)) is not None:
                     directions[key] = "max" if higher else "min"
     return directions
@@ -85,11 +87,11 @@ def _with_absolute_paths(section: Config) -> Config:
     if "path" in data and data["path"] is None and data.get("dataset") is None:
         raise UserError("data.path is required: the file or folder that holds the data.")
     for key in FILE_KEYS:
-        if data.get(key) is None or (key == "split" and data[key] in ("auto", "random", "ordered")):
+        if data.get(key) is None or (key == "split" and data[key] in SPLIT_METHODS):
             continue
         path = Path(str(data[key])).expanduser()
         if not path.exists():
-            others = " It may also be auto, random or ordered." if key == "split" else ""
+            others = " It may also be auto, random, ordered or scaffold." if key == "split" else ""
             raise UserError(f"data.{key}: {path} does not exist.{others}")
         data[key] = str(path.absolute())
     return data

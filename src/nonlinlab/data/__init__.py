@@ -2,16 +2,19 @@
 
 from nonlinlab.data.batch import Batch
 from nonlinlab.data.datasets.dataset import Dataset, Spec, Split
+from nonlinlab.data.datasets.features import Features
 from nonlinlab.data.datasets.generators import beamforming, lennard_jones, projection, synthetic_graphs
 from nonlinlab.data.datasets.graphs import Graphs
 from nonlinlab.data.datasets.targets import Labels
 from nonlinlab.data.datasets.vectors import Vectors, read_vectors
 from nonlinlab.data.readers.graph_files import read_graphs, read_nodes
 from nonlinlab.data.readers.molecule_files import read_molecules
+from nonlinlab.data.readers.smiles import read_smiles
 
 __all__ = [
     "Batch",
     "Dataset",
+    "Features",
     "Graphs",
     "Labels",
     "Spec",
@@ -23,6 +26,7 @@ __all__ = [
     "read_graphs",
     "read_molecules",
     "read_nodes",
+    "read_smiles",
     "read_vectors",
     "synthetic_graphs",
 ]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from nonlinlab.data.batch import MAIN, Batch
-from nonlinlab.data.datasets.dataset import EDGE_WEIGHT, Spec
+from nonlinlab.data.datasets.dataset import EDGE_WEIGHT, Encoding, Spec
 from nonlinlab.errors import UserError
 
 _OF_PYG = ("x", "edge_index", "batch", "edge_weight")
@@ -44,6 +44,8 @@ def spec_of(first: Batch, targets: Tensor, classes: int) -> Spec:
         inputs |= {"numeric": [f"x{i}" for i in range(x.shape[-1])]}
         if (weights := first.inputs.get("edge_weight")) is not None and len(weights):
             inputs["bounds"] = {EDGE_WEIGHT: [float(weights.min()), float(weights.max())]}
+        widths = {name: first.inputs[name].shape[-1] for name in ("edge_attr", "graph_attr") if name in first.inputs}
+        inputs["further"] = {name: _unscaled(name, width) for name, width in widths.items()}
     elif x.ndim == 3:
         inputs |= {"domain": "vectors", "dimension": x.shape[1], "is_complex": x.is_complex() or targets.is_complex()}
     if classes:
@@ -53,14 +55,22 @@ def spec_of(first: Batch, targets: Tensor, classes: int) -> Spec:
         return Spec(target="vectors", out_channels=len(lengths), output_scale=_positive(lengths), **inputs)
     if targets.ndim != 2 or targets.is_complex():
         raise UserError(f"y must hold classes, real scalars or vectors, not {targets.dtype} {list(targets.shape)}.")
+    mean = targets.double().nanmean(0)
+    if mean.isnan().any():
+        raise UserError(f"No training sample has a value in column {int(mean.isnan().nonzero()[0])} of y.")
     return Spec(
         target="scalars",
         out_channels=targets.shape[1],
         outputs=[f"y{k}" for k in range(targets.shape[1])],
-        output_shift=targets.double().mean(0).tolist(),
-        output_scale=_positive(targets.double().std(0, correction=0)),
+        output_shift=mean.tolist(),
+        output_scale=_positive((targets - mean).square().nanmean(0).sqrt()),
         **inputs,
     )
+
+
+def _unscaled(name: str, width: int) -> Encoding:
+    names = [f"{name}_{place}" for place in range(width)]
+    return Encoding(numeric=names, categories={}, input_shift=[0.0] * width, input_scale=[1.0] * width, constants=[])
 
 
 def holds_classes(targets: Tensor) -> bool:

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from nonlinlab.data.batch import Batch
-from nonlinlab.data.datasets.dataset import Dataset, Spec
+from nonlinlab.data.datasets.dataset import Dataset, Spec, gather
+from nonlinlab.data.datasets.graphs import Graphs
 
 Share = tuple[np.ndarray, int]
 """One rank's samples of a step, and the number of all ranks'."""
@@ -50,7 +51,14 @@ class Batches(torch.utils.data.Dataset[Batch]):
 
     def __init__(self, data: Dataset, spec: Spec, with_targets: bool = True) -> None:
         self.data, self.spec, self.with_targets = data, spec, with_targets
-        self.collate = data.encode(spec, with_targets)
+        self.encoded = data.encode(spec, with_targets)
+        self.of_nodes: dict[str, np.ndarray] = {}  # further inputs, with a row for each node of the data
+
+    def collate(self, samples: np.ndarray) -> Batch:
+        batch = self.encoded(samples)
+        if self.of_nodes and isinstance(self.data, Graphs):
+            return batch.with_inputs(**gather(self.of_nodes, self.data.nodes_of(samples)))
+        return batch
 
     def __getitem__(self, share: Share) -> Batch:
         samples, step_size = share
@@ -58,7 +66,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker that is not forked encodes the data itself."""
-        return Batches, (self.data, self.spec, self.with_targets)
+        return Batches, (self.data, self.spec, self.with_targets), {"of_nodes": self.of_nodes}
 
     def in_order(self, indices: np.ndarray, training_size: int) -> Iterator[Batch]:
         """For scoring, on one device."""

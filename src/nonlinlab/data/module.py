@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule
+from torch import nn
 from torch.utils.data import DataLoader
 
 from nonlinlab.data.batch import Batch
+from nonlinlab.data.datasets.graphs import Graphs
 from nonlinlab.data.loading import Batches, Shares
 from nonlinlab.data.split_data import DataRecord, SplitData
 from nonlinlab.errors import UserError
@@ -34,6 +36,9 @@ class RunData(LightningDataModule, ABC):
     @abstractmethod
     def batches_of(self, part: str) -> Iterable[Batch]:
         """All of train or test, on the CPU."""
+
+    def precompute_for(self, model: nn.Module) -> None:
+        """Spare the model those of its inputs that it would otherwise derive from each batch anew."""
 
 
 class DataModule(RunData):
@@ -68,6 +73,16 @@ class DataModule(RunData):
         if self.is_one_graph:
             self._graph_on_device = moved.inputs
         return moved
+
+    def precompute_for(self, model: nn.Module) -> None:
+        graphs, network = self.data.data, model.network
+        if isinstance(graphs, Graphs) and hasattr(network, "node_inputs"):
+            weights = None if graphs.weights is None else torch.from_numpy(graphs.weights)
+            try:
+                inputs = network.node_inputs(torch.from_numpy(graphs.edges), int(graphs.ptr[-1]), weights)  # type: ignore[operator]
+            except ValueError as error:
+                raise UserError(f"The model does not fit the data: {error}.") from None
+            self.batches.of_nodes |= {name: rows.numpy() for name, rows in inputs.items()}
 
     def facts(self) -> Summary:
         return self.data.facts()

@@ -5,7 +5,7 @@ import json
 import random
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,18 @@ import torch
 
 from nonlinlab.config import Config, flatten, instantiate
 from nonlinlab.config.amendment import with_current_keys
-from nonlinlab.config.identity import BATCHING_KEYS, SPLIT_KEYS, is_own_reader
+from nonlinlab.config.identity import BATCHING_KEYS, SPLIT_KEYS, is_own_reader, reads_smiles
 from nonlinlab.config.instantiation import parameters_of, target_of
 from nonlinlab.data.datasets.dataset import Dataset, Spec, Split
 from nonlinlab.data.datasets.targets import TASKS
+from nonlinlab.data.readers.options import NAME_LISTS
 from nonlinlab.data.splits import choose_split
 from nonlinlab.errors import UserError
+from nonlinlab.files.shelf import read_once
 
 _OF_LOADERS = {"batch_size", "num_workers"}
 _FOR_ANY_SOURCE = {"seed", "fold", "folds", *_OF_LOADERS}
+_DATA_FILES = ("*", "raw/*", "split/*/*")
 _TASK_OF = {kind: task for task, kind in TASKS.items()}
 
 
@@ -42,6 +45,7 @@ def read_source(section: Config, inherited: Collection[str] | None = None) -> An
     source = {key: value for key, value in section.items() if key not in shared}
     if is_own_reader(section):
         source |= {key: section[key] for key in ("resplit", "split_codes") if key in section}
+        source |= {"scaffolds": True} if reads_smiles(section) and section.get("split") == "scaffold" else {}
         source["inherited"] = None if inherited is None else sorted(inherited)
     taken = {key for key in _shared_keys_for(target_of(section, "data")) if shared.get(key) is not None}
     source |= {key: shared[key] for key in taken}
@@ -50,7 +54,8 @@ def read_source(section: Config, inherited: Collection[str] | None = None) -> An
         data = _instantiated(source, entropy)
     else:
         paths = [Path(source[key]) for key in ("path", "test_path") if source.get(key)]
-        files = [file for path in paths for file in (path, *path.glob("*"), *path.glob("raw/*")) if file.is_file()]
+        inside = [file for path in paths for pattern in _DATA_FILES for file in sorted(path.glob(pattern))]
+        files = [file for file in (*paths, *inside) if file.is_file()]
         stamps = tuple((s.st_ctime_ns, s.st_mtime_ns, s.st_size) for s in map(Path.stat, files))
         data = _read_files(json.dumps(source), (0, 0) if is_own_reader(section) else entropy, stamps)
     if not isinstance(data, Dataset):
@@ -62,7 +67,11 @@ def read_source(section: Config, inherited: Collection[str] | None = None) -> An
 @lru_cache(maxsize=1)
 def _read_files(source: str, entropy: tuple[int, int], stamps: tuple[object, ...]) -> Any:
     """A worker's trials mostly share their files."""
-    return _instantiated(json.loads(source), entropy)
+    section = json.loads(source)
+    read = partial(_instantiated, section, entropy)
+    if not is_own_reader(section):  # what a user's code gives need not pickle
+        return read()
+    return read_once(f"{source}{stamps}", f"Reading {Path(section['path']).name}", read)
 
 
 def _instantiated(source: Config, entropy: tuple[int, int]) -> Any:
@@ -115,14 +124,21 @@ def as_in_training(section: Config, spec: Spec, with_left_out: bool = False) -> 
         return section
     target: Config = {"task": _TASK_OF[spec.target]} if spec.target in _TASK_OF else {}
     target |= {"classes": spec.outputs} if spec.target == "classes" else {}
+    target |= {"label": spec.label_columns} if spec.label_columns and not names_in(_of_labels(section)) else {}
     if spec.domain not in ("graphs", "nodes"):
         return section | target
     left_out = spec.left_out if with_left_out else {}
-    categorical = [*spec.categories, *(name for name, kind in left_out.items() if kind == "names")]
-    return section | target | {"keep": [*spec.numeric, *spec.categories, *left_out], "categorical": categorical}
+    categorical = [*spec.all_categories, *(name for name, kind in left_out.items() if kind == "names")]
+    return section | target | {"keep": [*spec.feature_names, *left_out], "categorical": categorical}
+
+
+def _of_labels(section: Config) -> Config:
+    roles = section.get("columns") or {}
+    return {"label": section.get("label"), "columns": {role: roles.get(role) for role in ("label", "y")}}
 
 
 def names_in(section: Config) -> set[str]:
     """The columns and arrays that a section names."""
-    named = flatten({key: section.get(key) for key in ("label", "columns", "ignore", "keep", "categorical")})
-    return {str(name) for value in named.values() for name in (value if isinstance(value, list) else [value])}
+    named = flatten({key: section.get(key) for key in ("columns", *NAME_LISTS)})
+    lists = (value if isinstance(value, list) else [value] for value in named.values() if value not in (None, {}))
+    return {str(name) for names in lists for name in names}

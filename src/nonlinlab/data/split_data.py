@@ -49,7 +49,7 @@ class SplitData:
     def spec(self) -> Spec:
         if self.standardise or self.resumed or self.parent:
             return self._fitted
-        return replace(self._fitted, input_shift=[0.0], input_scale=[1.0], constants=[])
+        return self._fitted.without_input_scaling()
 
     @cached_property
     def _earlier_seen(self) -> Seen:

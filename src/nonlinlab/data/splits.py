@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from nonlinlab.config.identity import SPLIT_METHODS
+from nonlinlab.data import groups
 from nonlinlab.data.datasets.dataset import Dataset, Split
 from nonlinlab.data.readers.split_files import read_split_file
 from nonlinlab.errors import UserError, listed
@@ -26,7 +28,7 @@ def choose_split(
     split_codes: Sequence[str] = (),
     say: Callable[[str], None] = lambda origin: None,
 ) -> Split:
-    """`split` is auto (the data's own, or else random), random, ordered, or a file's path.
+    """`split` is auto (the data's own, or else random), random, ordered, scaffold, or a file's path.
 
     `say` is told, in a few phrases, where the split came from.
     """
@@ -48,19 +50,18 @@ def choose_split(
         say(f"not by {data.reading.split}")
     if given:
         say(origin)
+    if data.groups is not None:
+        groups.require_whole_groups(parts, data.groups, f"{origin}. {_RESPLIT}")
 
-    missing = [title for title, part in zip(_TITLES[1:], parts[1:], strict=True) if not len(part)]
+    missing, is_seeded = [title for title, part in zip(_TITLES[1:], parts[1:], strict=True) if not len(part)], False
     if missing:
-        strata = data.labels.strata() if data.labels else None
-        order = np.arange(len(data)) if split == "ordered" else _mixed(len(data), strata, seed)
-        parts = _completed(parts, order, fractions, folds, fold)
-        how = "in order" if split == "ordered" else f"at random with data.seed={seed}"
+        parts, how, is_seeded = _with_missing_parts(data, parts, split, fractions, folds, fold, seed)
         how = f"as fold {fold} of {folds}, {how}" if folds else how
         say(f"{' and '.join(missing)} taken from its training samples {how}" if given else f"chosen {how}")
-    elif folds or split in ("random", "ordered"):
+    elif folds or split in SPLIT_METHODS[1:]:
         choice = f"data.folds={folds}" if folds else f"data.split={split}"
         raise UserError(f"{choice} would train on samples that are held out by {origin}. Leave it out. {_RESPLIT}")
-    idle = ["data.seed"] * bool(seed and not data.generated and (not missing or split == "ordered"))
+    idle = ["data.seed"] * bool(seed and not data.generated and not is_seeded)
     if idle := idle + ["data.fractions"] * (tuple(fractions) != _FRACTIONS and not missing):
         say(f"not changed by {' or '.join(idle)}")
 
@@ -74,10 +75,32 @@ def choose_split(
     return Split(*(np.sort(part) for part in parts))
 
 
+def _with_missing_parts(
+    data: Dataset, parts: Split, method: str, fractions: Sequence[float], folds: int | None, fold: int, seed: int
+) -> tuple[Split, str, bool]:
+    """The whole split, how it was chosen, and whether the seed had a say."""
+    how = f"at random with data.seed={seed}"
+    if data.groups is not None:
+        if method in ("ordered", "scaffold"):
+            raise UserError(f"data.group and data.split={method} each decide the split. Leave one out.")
+        grouped = groups.at_random(parts, data.groups.names[0], fractions, folds, fold, seed)
+        return grouped, f"in whole groups of {data.groups.name}, {how}", True
+    if method == "ordered":
+        return _completed(parts, np.arange(len(data)), fractions, folds, fold), "in order", False
+    if method != "scaffold":
+        order = _mixed(len(data), data.labels.strata() if data.labels else None, seed)
+        return _completed(parts, order, fractions, folds, fold), how, True
+    if data.scaffolds is None:
+        raise UserError("data.split=scaffold needs data=smiles. For other data, name a column with data.group.")
+    if folds:
+        return groups.at_random(parts, data.scaffolds, fractions, folds, fold, seed), f"in whole scaffolds, {how}", True
+    return groups.by_rarity(parts, data.scaffolds, fractions), "by scaffold, with the commonest for training", False
+
+
 def given_splits(data: Dataset, split: str, resplit: bool, split_codes: Sequence[str]) -> tuple[list[Split], str]:
     """The split or folds that the user has given, in a file or in the data, and where they are."""
     own = [] if resplit or data.split is None else [data.split] if isinstance(data.split, Split) else data.split
-    if split in ("auto", "random", "ordered"):
+    if split in SPLIT_METHODS:
         return own, "the generator" if data.generated else data.reading.split
     splits, unused = read_split_file(Path(split), data, list(split_codes))
     for theirs in splits if len(own) == 1 else ():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,13 +13,14 @@ from nonlinlab.config.schema import ModelConfig
 from nonlinlab.data import Batch, Spec
 from nonlinlab.data.batch import outputs_of
 from nonlinlab.data.limits import require_memory
-from nonlinlab.errors import UserError
+from nonlinlab.errors import UserError, listed
 from nonlinlab.nn import AnyGraphNetwork
 from nonlinlab.nn.atomistic.force_field import ForceField
+from nonlinlab.nn.graph.edge_list_layer import EDGE_WIDTHS
 from nonlinlab.nn.sizing import count_parameters, width_for
-from nonlinlab.nn.wrappers import PowerLimit, Scaled
-
-_SCALING = ("constants", "input_shift", "input_scale", "output_shift", "output_scale")
+from nonlinlab.nn.wrappers import PowerLimit, Scaled, Standardisation
+from nonlinlab.runs import Summary
+from nonlinlab.runs.status import NOT_TAKEN
 
 
 def build_model(config: ModelConfig, spec: Spec, double: bool = False) -> nn.Module:
@@ -29,6 +31,9 @@ def build_model(config: ModelConfig, spec: Spec, double: bool = False) -> nn.Mod
     is_foreign = spec.domain in ("graphs", "nodes") and not builds_graph_network(section)
     pools_here = is_foreign and "pooling" in section and "pooling" not in parameters_of(section, "model")
     pooling = {"pooling": section.pop("pooling")} if pools_here else {}
+    widths = {name: len(encoding["input_scale"]) for name, encoding in spec.further.items()}
+    of_further = dict.fromkeys(EDGE_WIDTHS, widths["edge_attr"]) if "edge_attr" in widths else {}
+    of_further |= {"graph_channels": widths["graph_attr"]} if "graph_attr" in widths else {}
     network = instantiate(
         section,
         "model",
@@ -38,6 +43,7 @@ def build_model(config: ModelConfig, spec: Spec, double: bool = False) -> nn.Mod
         dimension=spec.dimension,
         field="complex" if spec.is_complex else "real",
         invariant_output=spec.target not in ("vectors", "precoders"),
+        **of_further,
     )
     if not isinstance(network, nn.Module):
         raise UserError(f"model._target_ must give a torch module, not a {type(network).__name__}.")
@@ -48,9 +54,23 @@ def build_model(config: ModelConfig, spec: Spec, double: bool = False) -> nn.Mod
         network = ForceField(network, spec.species)
     elif spec.target == "precoders":
         network = PowerLimit(network)
-    model = Scaled(network, **{name: getattr(spec, name) for name in _SCALING})
+    inputs = {
+        name: Standardisation(encoding["input_shift"], encoding["input_scale"], encoding["constants"])
+        for name, encoding in spec.encodings.items()
+    }
+    unused = [name for name in spec.further if not network.takes(name)]
+    model = Scaled(network, inputs, spec.output_shift, spec.output_scale, unused)
     model.spec = spec  # type: ignore[assignment]
     return model.double() if double else model
+
+
+def unused_features(model: nn.Module) -> Summary:
+    """A line for the summary, if the data has features of a kind that the model cannot use."""
+    scaled: Any = model
+    encodings = [scaled.spec.further[name] for name in scaled.unused]
+    names = [name for encoding in encodings for name in (*encoding["numeric"], *encoding["categories"])]
+    kinds = " or ".join(name.removesuffix("_attr") for name in scaled.unused)
+    return {NOT_TAKEN: f"this model cannot use {kinds} features, so it gets none of {listed(names)}"} if names else {}
 
 
 def builds_graph_network(section: Config) -> bool:

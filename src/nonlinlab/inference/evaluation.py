@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from nonlinlab.config import Config
-from nonlinlab.config.identity import SPLIT_KEYS
+from nonlinlab.config.identity import SPLIT_KEYS, SPLIT_METHODS
 from nonlinlab.data import Dataset, Spec, Split
 from nonlinlab.data.datasets.bounds import first_outlier
 from nonlinlab.data.datasets.overview import overview
@@ -30,6 +30,7 @@ def evaluate(trained: Trained, section: Config, given: Collection[str], device: 
     data = read_for(trained, section, with_left_out=True)
     if not isinstance(data, Dataset):
         return _on_data_module(trained, data, section["seed"], device)
+    data = data.known_to(trained.spec, trained_only=False)
     batches, task = Batches(data, trained.spec), _task(trained, data.scoring_spec(trained.spec))
     notes = [note] if (note := first_outlier(data.measured(trained.spec), trained.spec.bounds)) else []
 
@@ -43,7 +44,7 @@ def evaluate(trained: Trained, section: Config, given: Collection[str], device: 
     if (samples := _own_test_samples(trained, data, section)) is not None:
         result, origin = scores("test", samples), "the run's own test split"
     else:
-        samples, origin, all_marked = _candidates(data, section, {*given} & {*SPLIT_KEYS})
+        samples, origin, all_marked = _candidates(data, section, {*given} & {*SPLIT_KEYS, "group"})
         seen = _seen(trained, data, own_place)
         if seen is None:
             notes.append(
@@ -97,7 +98,7 @@ def _own_test_samples(trained: Trained, data: Dataset, section: Config) -> np.nd
 def _candidates(data: Dataset, section: Config, asked: set[str]) -> tuple[np.ndarray, str, bool]:
     """The samples that the user means to score, in words too, and whether all of the data is marked test."""
     labelled = np.flatnonzero(~data.unlabelled)
-    if "split" in asked and section["split"] not in ("random", "ordered"):
+    if "split" in asked and section["split"] not in SPLIT_METHODS[1:]:
         section = section | {key: value for key, value in (("folds", None), ("fold", 0)) if key not in asked}
     asked -= {"split_codes"}
     split, resplit = section["split"] if "split" in asked else "auto", "resplit" in asked and section["resplit"]

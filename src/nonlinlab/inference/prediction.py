@@ -1,28 +1,39 @@
-"""A trained model's predictions, as a file."""
+"""The predictions of a trained model, or the mean and spread of several, as a file."""
 
 import io
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from nonlinlab.config import Config
-from nonlinlab.config.identity import is_own_reader
-from nonlinlab.data import Spec
+from nonlinlab.config.identity import is_own_reader, reads_smiles
+from nonlinlab.data import Dataset, Spec
 from nonlinlab.data.batch import MAIN
 from nonlinlab.data.datasets.bounds import first_outlier
 from nonlinlab.data.datasets.overview import overview
 from nonlinlab.data.loading import Batches
-from nonlinlab.errors import UserError
+from nonlinlab.errors import UserError, listed
 from nonlinlab.inference.answers import finite_answers, read_for
 from nonlinlab.inference.trained import Trained
 from nonlinlab.runs import Summary
 from nonlinlab.runs.files import csv_text
 
+_OF_READING = ("label", "directed", "ignore", "columns", "edge_features", "graph_features")
+
+
+@dataclass(frozen=True)
+class Predictions:
+    data: Dataset
+    spec: Spec
+    values: np.ndarray  # probabilities, or values in the user's units; NaN for a sample with a problem
+    read: Summary
+
 
 def output_suffix(spec: Spec) -> str:
-    return ".csv" if spec.target in ("classes", "scalars") else ".npz"
+    return ".csv" if spec.target in ("classes", "labels", "scalars") else ".npz"
 
 
 def input_section(trained: Trained, source: Path) -> Config:
@@ -30,14 +41,16 @@ def input_section(trained: Trained, source: Path) -> Config:
     if trained.spec.domain == "tensors":
         raise UserError("No file format holds this model's kind of input. In Python, call nonlinlab.load(RUN) on it.")
     stored = trained.config.data.plain()
-    reader = {"_target_": f"nonlinlab.data.read_{trained.spec.domain}", "path": str(source), "resplit": True}
-    keys = ("label", "directed", "ignore", "columns") if is_own_reader(stored) else ()
-    return reader | {key: stored[key] for key in keys if key in stored}
+    kind = "smiles" if reads_smiles(stored) else trained.spec.domain
+    reader = {"_target_": f"nonlinlab.data.read_{kind}", "path": str(source), "resplit": True}
+    return reader | {key: stored[key] for key in _OF_READING if key in stored and is_own_reader(stored)}
 
 
-def predict(trained: Trained, section: Config, extrapolate: bool, device: torch.device) -> tuple[str | bytes, Summary]:
-    """The file's content, with a prediction for each sample, and what was read."""
-    spec, data = trained.spec, read_for(trained, section)
+def predict(trained: Trained, section: Config, extrapolate: bool, device: torch.device) -> Predictions:
+    spec, data = trained.spec, read_for(trained, section).known_to(trained.spec, trained_only=not extrapolate)
+    samples = np.setdiff1d(np.arange(len(data)), list(data.problems))
+    if not len(samples):
+        raise UserError(f"No sample of {section['path']} can be predicted. Of the first: {data.problems[0]}.")
     batches = Batches(data, spec, with_targets=False)
     outlier = first_outlier(data.measured(spec), spec.bounds)
     if outlier and not extrapolate:
@@ -45,23 +58,47 @@ def predict(trained: Trained, section: Config, extrapolate: bool, device: torch.
     notes = [outlier] if outlier else []
     if trained.data.seen is None:
         notes.append("this run keeps no record of its data's range and edge weights, so the input is not checked")
-    output = torch.cat([outputs[MAIN] for outputs, _ in finite_answers(trained, batches, np.arange(len(data)), device)])
-    content = _table(data.ids, output, spec) if output_suffix(spec) == ".csv" else _archive(data.ids, output)
-    return content, {"samples": len(data)} | overview(data, spec, notes=notes)
+    output = torch.cat([outputs[MAIN] for outputs, _ in finite_answers(trained, batches, samples, device)])
+    if spec.target in ("classes", "labels"):
+        output = output.double().softmax(1) if spec.target == "classes" else output.double().sigmoid()
+    values = np.full((len(data), *output.shape[1:]), np.nan, output.numpy().dtype)
+    values[samples] = output.numpy()
+    return Predictions(data, spec, values, {"samples": len(samples)} | overview(data, spec, notes=notes))
 
 
-def _table(ids: np.ndarray, output: Tensor, spec: Spec) -> str:
-    if spec.target == "classes":
-        header = ["prediction", *(f"probability_{name}" for name in spec.outputs)]
-        chosen = [spec.outputs[index] for index in output.argmax(1).tolist()]
-        rows = [[name, *row] for name, row in zip(chosen, output.double().softmax(1).tolist(), strict=True)]
-    else:
-        header = ["prediction"] if len(spec.outputs) == 1 else [f"prediction_{name}" for name in spec.outputs]
-        rows = output.tolist()
-    return csv_text([["id", *header], *([name, *row] for name, row in zip(map(str, ids), rows, strict=True))])
-
-
-def _archive(ids: np.ndarray, output: Tensor) -> bytes:
+def file_of(runs: Iterable[Predictions], with_spread: bool) -> tuple[str | bytes, Summary]:
+    """A file's content with the runs' mean, and what was read. A sample gets a result only if it did from each run."""
+    remaining = iter(runs)
+    first = next(remaining)
+    values, problems = [first.values], dict(first.data.problems)
+    for other in remaining:
+        if (other.spec.target, other.spec.outputs) != (first.spec.target, first.spec.outputs):
+            raise UserError(
+                f"The runs differ in their outputs: {listed(first.spec.outputs)}; {listed(other.spec.outputs)}."
+            )
+        values.append(other.values)
+        problems = dict(other.data.problems) | problems
+    mean, spread = np.mean(values, 0), np.std(values, 0, ddof=1) if with_spread else None
+    summary = first.read | {"samples": len(mean) - len(problems), "unanswered": len(problems)}
+    if output_suffix(first.spec) == ".csv":
+        return _table(first.data, first.spec, mean, spread, problems), summary
     buffer = io.BytesIO()
-    np.savez(buffer, id=ids, prediction=output.numpy())
-    return buffer.getvalue()
+    np.savez(buffer, id=first.data.ids, prediction=mean, **({} if spread is None else {"spread": spread}))  # type: ignore[arg-type]
+    return buffer.getvalue(), summary
+
+
+def _table(data: Dataset, spec: Spec, mean: np.ndarray, spread: np.ndarray | None, problems: dict[int, str]) -> str:
+    endings = [""] if spec.target == "scalars" and len(spec.outputs) == 1 else [f"_{name}" for name in spec.outputs]
+    results = {"prediction": [spec.outputs[k] for k in mean.argmax(1).tolist()]} if spec.target == "classes" else {}
+    kinds = {"prediction" if spec.target == "scalars" else "probability": mean, "spread": spread}
+    for kind, values in kinds.items():
+        results |= (
+            {} if values is None else {kind + end: cells for end, cells in zip(endings, values.T.tolist(), strict=True)}
+        )
+    for cells in results.values():
+        for sample in problems:
+            cells[sample] = ""
+    echoed = data.echoed()
+    reasons = {"reason": [problems.get(sample, "") for sample in range(len(data))]} if echoed else {}
+    columns = {"id": list(map(str, data.ids)), **echoed, **results, **reasons}
+    return csv_text([list(columns), *zip(*columns.values(), strict=True)])

@@ -36,7 +36,8 @@ class Trained:
     @property
     def data_names(self) -> set[str]:
         """The columns and arrays that the run was given, or found."""
-        return names_in(self.config.data.plain()) | {*self.spec.numeric, *self.spec.categories, *self.spec.left_out}
+        spec = self.spec
+        return names_in(self.config.data.plain()) | {*spec.feature_names, *spec.left_out, *spec.label_columns}
 
 
 def load_trained(path: Path, trust: bool, also: Config | None = None) -> Trained:

@@ -4,5 +4,14 @@ from nonlinlab.linalg.diagonalization import diagonalize, singular_values, stock
 from nonlinlab.linalg.segments import Segments
 from nonlinlab.linalg.sparse import SparseMatrix
 from nonlinlab.linalg.spectral import spectral_map
+from nonlinlab.linalg.walks import return_probabilities
 
-__all__ = ["Segments", "SparseMatrix", "diagonalize", "singular_values", "spectral_map", "stock_diagonalize"]
+__all__ = [
+    "Segments",
+    "SparseMatrix",
+    "diagonalize",
+    "return_probabilities",
+    "singular_values",
+    "spectral_map",
+    "stock_diagonalize",
+]

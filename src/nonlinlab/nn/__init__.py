@@ -10,6 +10,7 @@ from nonlinlab.nn.graph.any_network import AnyGraphNetwork
 from nonlinlab.nn.graph.diagonalize_conv import DiagonalizeConv
 from nonlinlab.nn.graph.gcn_conv import GCNConv
 from nonlinlab.nn.graph.gin_conv import GINConv
+from nonlinlab.nn.graph.gine_conv import GINEConv
 from nonlinlab.nn.graph.layer import GraphLayer
 from nonlinlab.nn.graph.linear_conv import LinearConv
 from nonlinlab.nn.graph.network import GraphNetwork
@@ -23,6 +24,7 @@ __all__ = [
     "EquivariantMLP",
     "GCNConv",
     "GINConv",
+    "GINEConv",
     "GeneralisedActivation",
     "GraphLayer",
     "GraphNetwork",

@@ -1,49 +1,78 @@
 """What stands between a network and the user's units."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 
-class Scaled(nn.Module):
-    """Standardises a network's input channels, and returns its output, or that named y, in the units of the targets."""
+class Standardisation(nn.Module):
+    """Of an input's channels, in float64, so that a large offset costs no digits.
 
-    input_shift: Tensor
-    input_scale: Tensor
-    output_shift: Tensor
-    output_scale: Tensor
+    The channels `constants` never varied in training. They become 1, whatever they hold: 0 would leave a layer with no
+    bias nothing to sum.
+    """
+
+    shift: Tensor
+    scale: Tensor
     varies: Tensor
 
-    def __init__(self, network: nn.Module, constants: Sequence[int] = (), **scaling: Sequence[float]) -> None:
-        """The input channels `constants` never varied in training. The network gets 1 for them, whatever they hold:
-        0 would leave a layer with no bias nothing to sum.
-        """
+    def __init__(self, shift: Sequence[float], scale: Sequence[float], constants: Sequence[int]) -> None:
         super().__init__()
-        self.network = network
-        for name, values in scaling.items():
+        for name, values in (("shift", shift), ("scale", scale)):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float64), persistent=False)
-        self.register_buffer("varies", torch.ones_like(self.input_scale, dtype=torch.bool), persistent=False)
+        self.register_buffer("varies", torch.ones_like(self.scale, dtype=torch.bool), persistent=False)
         self.varies[list(constants)] = False
+        self.has_constants, self.scales = bool(constants), any(shift) or any(s != 1 for s in scale)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = (x - self.shift) / self.scale if self.scales else x
+        return x.where(self.varies, 1) if self.has_constants else x
+
+
+class Scaled(nn.Module):
+    """Standardises a network's inputs, and returns its output, or that named y, in the units of the targets.
+
+    `inputs` has x, and any that come by name. Those of them that are `unused` do not reach the network.
+    """
+
+    output_shift: Tensor
+    output_scale: Tensor
+
+    def __init__(
+        self,
+        network: nn.Module,
+        inputs: Mapping[str, Standardisation],
+        shift: Sequence[float],
+        scale: Sequence[float],
+        unused: Collection[str] = (),
+    ) -> None:
+        super().__init__()
+        self.network, self.inputs, self.unused = network, nn.ModuleDict(inputs), unused
+        for name, values in (("output_shift", shift), ("output_scale", scale)):
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float64), persistent=False)
         self.may_take_indices = any(isinstance(module, nn.Embedding) for module in network.modules())
-        self.has_constants = bool(constants)
-        self.scales_input = any(scaling["input_shift"]) or any(s != 1 for s in scaling["input_scale"])
-        self.shifts_output = any(scaling["output_shift"])
-        self.scales_output = self.shifts_output or any(s != 1 for s in scaling["output_scale"])
+        self.shifts_output = any(shift)
+        self.scales_output = self.shifts_output or any(s != 1 for s in scale)
 
     def forward(self, x: Tensor, *args: Any, **kwargs: Any) -> Any:
         real = next(self.network.parameters()).dtype
-        # Scaling is in float64, and a shifted output stays in it, so that a large offset costs no digits.
+        # A shifted output stays in float64, so that a large offset costs no digits.
         given = torch.float64 if self.shifts_output else torch.promote_types(real, x.real.dtype)
-        if self.scales_input:
-            x = (x - self.input_shift) / self.input_scale
-        if self.has_constants:
-            x = x.where(self.varies, 1)
-        if x.is_floating_point() or x.is_complex() or not self.may_take_indices:
-            x = x.to(real.to_complex() if x.is_complex() else real)
-        y = self.network(x, *args, **kwargs)
+        kwargs = {
+            name: self._standardised(name, value, real) if name in self.inputs and value is not None else value
+            for name, value in kwargs.items()
+            if name not in self.unused
+        }
+        y = self.network(self._standardised("x", x, real), *args, **kwargs)
         return y | {"y": self._unscaled(y["y"], given)} if isinstance(y, dict) else self._unscaled(y, given)
+
+    def _standardised(self, name: str, x: Tensor, real: torch.dtype) -> Tensor:
+        x = self.inputs[name].forward(x)
+        if x.is_floating_point() or x.is_complex() or not self.may_take_indices:
+            return x.to(real.to_complex() if x.is_complex() else real)
+        return x
 
     def _unscaled(self, y: Tensor, given: torch.dtype) -> Tensor:
         if self.scales_output:

@@ -1,10 +1,7 @@
 """All that a report says, read from a folder of runs."""
 
-import os
 import shlex
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +9,21 @@ import pandas as pd
 
 from nonlinlab.errors import UserError
 from nonlinlab.reports.charts import STABILITY, Chart, run_charts, sweep_charts
-from nonlinlab.reports.grouping import Run, relabel
+from nonlinlab.reports.finding import runs_in
+from nonlinlab.reports.grouping import Run
 from nonlinlab.reports.statistics import Paired
 from nonlinlab.reports.verdicts import Claim, caveat, judge, ranking, verdict
-from nonlinlab.runs import RunFolder, higher_is_better
+from nonlinlab.runs import higher_is_better
 from nonlinlab.runs.folder import STUDY_FILE, read_record
 from nonlinlab.runs.keys import Directions, headline_score
-from nonlinlab.runs.status import failure
 
+# Accuracy alone makes a good model of a rare class look no better than the majority.
+_OF_BINARY_LABELS = ("accuracy", "auroc", "average_precision")
+_BESIDE = {
+    f"{part}/{score}": [f"{part}/{other}" for other in _OF_BINARY_LABELS if other != score]
+    for part in ("test", "val")
+    for score in _OF_BINARY_LABELS
+}
 _ALWAYS = ["seed", "data/fingerprint", "data/generated", "parameters", "seconds", "val/loss", "error", *STABILITY]
 
 
@@ -51,8 +55,7 @@ class Analysis:
 
 def analyse(folder: Path, metric: str | None = None) -> Analysis:
     study = read_record(folder / STUDY_FILE) if (folder / STUDY_FILE).exists() else {}
-    found = list(_runs(folder))
-    relabel([run for run in found if not run.summary["tuning"]])
+    found = runs_in(folder)
     every = pd.DataFrame([run.summary for run in found])
     if every.empty:
         raise UserError(f"{folder} holds no runs.")
@@ -76,36 +79,6 @@ def analyse(folder: Path, metric: str | None = None) -> Analysis:
     return Analysis(folder, kind, study.get("command", rerun), runs, sections, search, counts)
 
 
-def _runs(folder: Path) -> Iterator[Run]:
-    @cache
-    def plan_in(study: Path) -> dict[str, Any]:
-        return read_record(study / STUDY_FILE) if (study / STUDY_FILE).exists() else {}
-
-    for root, subfolders, files in os.walk(folder):
-        subfolders.sort(key=lambda name: (len(name.split("-")[0]), name))
-        if "summary.json" in files and "config.yaml" in files:
-            subfolders.clear()
-            path = Path(root)
-            try:
-                yield _run(RunFolder(path), {} if path == folder else plan_in(path.parent.parent))
-            except UserError as error:  # one damaged run must not hide the others
-                labels = {"name": path.name, "dataset": "unreadable", "tuning": False, "path": path}
-                yield Run(failure(error) | labels, {}, [{}])
-
-
-def _run(folder: RunFolder, plan: dict[str, Any]) -> Run:
-    """`plan` is that of the study whose folder holds the run, if any."""
-    summary, number = folder.summary() | {"path": folder.path}, folder.path.name.split("-")[0]
-    summary["tuning"] = summary["tuning"] and plan.get("kind") in ("compare", "sweep")
-    config = folder.config()
-    data, candidates = config.get("data", {}), [config]
-    if plan.get("kind") == "compare" and number.isdigit() and int(number) < len(plan["entries"]):
-        candidates = plan["entries"][int(number)]["candidates"]
-    # A plan has one spelling of the data's options for all its runs, also for those of an earlier format.
-    planned = plan.get("config", candidates[0]).get("data", {})
-    return Run(summary, planned | {key: data[key] for key in ("seed", "fold") if key in data}, candidates)
-
-
 def _directions(runs: list[Run]) -> Directions:
     stated = {pair for run in runs for pair in run.candidates[0].get("task", {}).get("directions", {}).items()}
     return {name: direction for name, direction in stated if not {(name, "min"), (name, "max")} <= stated}
@@ -124,6 +97,8 @@ def _section(
     ended.loc[runs["status"] == "diverged", cut_short] = float("nan")
     paired = Paired(ended, metric)
     ranked = ranking(paired, metric, directions)
+    beside = [key for key in _BESIDE.get(metric, ()) if key in filled]
+    ended.loc[~runs["status"].isin(["finished", "diverged"]), beside] = float("nan")
     rows = {}
     for name in ranked:
         own, estimate = ended[ended["name"] == name], paired.of(name)
@@ -134,6 +109,7 @@ def _section(
             "high": estimate.high,
             "seed_spread": paired.seed_spread(name),
             "worst": own[metric].min() if higher_is_better(metric, directions) else own[metric].max(),
+            **{key: own[key].astype(float).mean() for key in beside},
             "diverged": int((own["status"] == "diverged").sum()),
             "unscored": int(own[metric].isna().sum()),
             **own[["parameters", "seconds", *STABILITY]].astype(float).median().to_dict(),

@@ -11,7 +11,7 @@ from nonlinlab.runs.keys import SCORES
 
 def draw_run_curves(history: list[Row], best_epoch: int | None) -> bytes:
     logged = {key for row in history for key in row}
-    score = next((name for name in SCORES if f"train/{name}" in logged), "loss")
+    score = next((name for name in SCORES if {f"train/{name}", f"val/{name}"} & logged), "loss")
     panels = {
         "Loss": {"training": "train/loss", "validation": "val/loss"},
         SCORES[score].title: {"training": f"train/{score}", "validation": f"val/{score}"},
@@ -21,10 +21,11 @@ def draw_run_curves(history: list[Row], best_epoch: int | None) -> bytes:
     figure.subplots_adjust(left=0.06, right=0.985, bottom=0.16, top=0.83, wspace=0.25)
     for axes, (title, lines) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
         drawn: list[float] = []
-        for label, key in lines.items():
+        for number, (label, key) in enumerate(lines.items()):
             rows = [row for row in history if math.isfinite(row.get(key, math.nan))]
             drawn += (values := [row[key] for row in rows])
-            axes.plot([row["epoch"] for row in rows], values, label=label, marker="." if len(rows) < 20 else "")
+            style = {"color": f"C{number}", "marker": "." if len(rows) < 20 else ""}
+            axes.plot([row["epoch"] for row in rows], values, label=label if key in logged else None, **style)  # type: ignore[arg-type]
         if best_epoch is not None:
             axes.axvline(best_epoch, color="grey", linestyle=":", label="best epoch")
         axes.locator_params(nbins=5)  # drawing ticks is most of the time taken

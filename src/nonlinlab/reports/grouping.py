@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from nonlinlab.config import Config
-from nonlinlab.config.identity import is_own_reader, settings_of, source_of
+from nonlinlab.config.identity import SPLIT_METHODS, is_own_reader, settings_of, source_of
 from nonlinlab.runs import Summary
 
-_PROTOCOL = ("split", "fractions", "folds", "resplit")
+_PROTOCOL = ("split", "fractions", "folds", "resplit", "group")
+_METHODS = {method: method for method in SPLIT_METHODS} | {"auto": "random"}
 _MOST_KEYS_IN_A_LABEL = 3
 
 
@@ -51,7 +52,7 @@ def _data_keys(runs: list[Run]) -> list[str]:
         source = source_of(run.data)
         slots.append(_text([source, run.data.get("seed"), run.data.get("fold")]))
         if "split" in source:  # several split files are folds
-            source["split"] = {"auto": "random", "random": "random", "ordered": "ordered"}.get(source["split"], "file")
+            source["split"] = _METHODS.get(source["split"], "file")
         if run.summary.get("data/generated") or not is_own_reader(run.data):
             source.pop("folds", None)
         sources.append(source)

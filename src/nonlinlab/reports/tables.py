@@ -9,6 +9,7 @@ from nonlinlab.reports.analysis import Analysis, Section
 from nonlinlab.reports.charts import STABILITY
 from nonlinlab.reports.verdicts import interval, number
 from nonlinlab.runs.files import table_text, write_atomically
+from nonlinlab.runs.keys import SCORES
 
 _MOST_DIFFERENCES_SHOWN = 28
 
@@ -33,6 +34,7 @@ def write_tables(analysis: Analysis, folder: Path) -> None:
 def readable(section: Section) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The scores, and the medians of the stability metrics."""
     table = section.table.reset_index()
+    beside = [key for key in table if key.startswith(("test/", "val/"))]
     scores = pd.DataFrame(
         {
             "Model": table["model"],
@@ -40,6 +42,7 @@ def readable(section: Section) -> tuple[pd.DataFrame, pd.DataFrame]:
             "95% interval": list(map(interval, table["low"], table["high"])),
             **({"Seed spread": table["seed_spread"].map(number)} if table["seed_spread"].notna().any() else {}),
             "Worst": table["worst"].astype(float).map(number),
+            **{SCORES[key.split("/")[1]].title: table[key].map(number) for key in beside},
             "Runs": table["runs"],
             "Diverged": table["diverged"],
             **({"Unscored": table["unscored"]} if table["unscored"].any() else {}),

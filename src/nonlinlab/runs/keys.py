@@ -14,6 +14,8 @@ class Score(NamedTuple):
 # Every score of nonlinlab's own tasks. The first that a run has is the one that sums it up.
 SCORES = {
     "accuracy": Score("Accuracy", "max"),
+    "auroc": Score("AUROC", "max"),
+    "average_precision": Score("Average precision", "max"),
     "sum_rate": Score("Sum rate", "max"),
     "mae": Score("Mean absolute error", "min"),
     "relative_mse": Score("Relative squared error", "min"),

@@ -7,6 +7,7 @@ from typing import Any
 from nonlinlab.errors import UserError
 from nonlinlab.files.folds import holds_folds
 
+NOT_TAKEN = "read/model"  # the one such line that is not about the data alone
 _EXIT_CODES = {"finished": 0, "diverged": 3}
 
 

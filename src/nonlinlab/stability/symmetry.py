@@ -11,6 +11,8 @@ from nonlinlab.linalg.segments import graph_index
 from nonlinlab.nn.equivariant.unitary import haar_unitary, rotate_randomly
 
 _OF_EDGES = ("edge_weight", "edge_attr")
+_OF_NODES = ("x", "walks")
+_KNOWN = {"batch", "numbers", "edge_index", "graph_attr", *_OF_NODES, *_OF_EDGES}
 
 Moved = tuple[Batch, Tensor]
 """A moved batch, and the output that a symmetric model gives for it."""
@@ -25,7 +27,7 @@ def relative_distance(actual: Tensor, expected: Tensor) -> float:
 
 def has_known_symmetry(batch: Batch, spec: Spec) -> bool:
     """Of an input that a user has added, it is not known how it moves with the others."""
-    return spec.domain in _MOVES and batch.inputs.keys() <= {"x", "batch", "numbers", "edge_index", *_OF_EDGES}
+    return spec.domain in _MOVES and batch.inputs.keys() <= _KNOWN
 
 
 @torch.no_grad()
@@ -53,7 +55,8 @@ def _renumber(batch: Batch, output: Tensor, generator: torch.Generator) -> Moved
     edges = new_of_old[batch.inputs["edge_index"]]
     order = edges[0].argsort(stable=True)
     of_edges = {name: batch.inputs[name][order] for name in _OF_EDGES if batch.inputs.get(name) is not None}
-    moved = batch.with_inputs(x=batch.x[old_of_new], edge_index=edges[:, order], **of_edges)
+    of_nodes = {name: batch.inputs[name][old_of_new] for name in _OF_NODES if name in batch.inputs}
+    moved = batch.with_inputs(edge_index=edges[:, order], **of_nodes, **of_edges)
     return replace(moved, rows=None if batch.rows is None else new_of_old[batch.rows]), output
 
 

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import rich.console
 import rich.progress
+import rich.text
 
 from nonlinlab.config import Config
 from nonlinlab.config.validation import require_whole_number
 from nonlinlab.errors import UserError
+from nonlinlab.files.shelf import status_of
 from nonlinlab.studies.cluster import Cluster
 from nonlinlab.studies.launcher import Launcher
 from nonlinlab.studies.pool import Pool
@@ -48,10 +50,23 @@ class Runner:
 
         A trial whose config or data is wrong comes back as failed, with `refused` set.
         """
-        columns = (*rich.progress.Progress.get_default_columns(), rich.progress.MofNCompleteColumn())
+        columns = (
+            *rich.progress.Progress.get_default_columns(),
+            rich.progress.MofNCompleteColumn(),
+            _Reading(self.folder),
+        )
         with rich.progress.Progress(*columns, console=rich.console.Console(stderr=True), refresh_per_second=2) as bar:
             line = bar.add_task(label, total=total)
             for trial, summary in self.workers.results(trials):
                 self.same_data.check(trial.config, summary, trial.path)
                 bar.advance(line)
                 yield trial, summary
+
+
+class _Reading(rich.progress.ProgressColumn):
+    def __init__(self, study: Path) -> None:
+        super().__init__()
+        self.study = study
+
+    def render(self, task: rich.progress.Task) -> rich.text.Text:
+        return rich.text.Text(status_of(self.study))

@@ -9,7 +9,7 @@ from nonlinlab.config import Config, require_trusted
 from nonlinlab.config.identity import BATCHING_KEYS, SPLIT_KEYS, is_own_reader
 from nonlinlab.errors import UserError
 from nonlinlab.runs import RunFolder, Summary
-from nonlinlab.runs.status import what_was_read
+from nonlinlab.runs.status import NOT_TAKEN, what_was_read
 
 _ADVICE = "Restore the data, or start a new study in another output_dir."
 
@@ -32,9 +32,13 @@ class SameData:
                     f"The data changed between the runs {other} and {path}. Restore it and delete the later of the "
                     "two, or start a new study in another output_dir."
                 )
-        if config["dataset"] not in self.described and (lines := what_was_read(summary)):
+        of_data = {key: line for key, line in summary.items() if key != NOT_TAKEN}
+        if config["dataset"] not in self.described and (lines := what_was_read(of_data)):
             self.described.add(config["dataset"])
             print(f"{config['dataset']}, as read by {path.name}:\n{lines}", file=sys.stderr)
+        if NOT_TAKEN in summary and (title := f"{config['name']} on {config['dataset']}") not in self.described:
+            self.described.add(title)
+            print(f"{title}:\n{what_was_read({NOT_TAKEN: summary[NOT_TAKEN]})}", file=sys.stderr)
 
 
 def require_current_data(plan: dict[str, Any], folder: Path) -> None:

@@ -9,6 +9,7 @@ from nonlinlab.config.identity import FILE_KEYS, SPLIT_KEYS
 from nonlinlab.errors import UserError
 
 Space = dict[str, Config]
+_OF_THE_SPLIT = (*SPLIT_KEYS, *FILE_KEYS, "group")
 
 
 def checked_space(space: Space, config: Config, fixed: Collection[str]) -> Space:
@@ -17,7 +18,7 @@ def checked_space(space: Space, config: Config, fixed: Collection[str]) -> Space
     for key, values in space.items():
         if key not in flatten(config) and key not in GROUPS:
             raise UserError(f"In the search space: {unknown_key(key, config)}")
-        if key == "data" or (key.startswith("data.") and key.removeprefix("data.") in (*SPLIT_KEYS, *FILE_KEYS)):
+        if key == "data" or (key.startswith("data.") and key.removeprefix("data.") in _OF_THE_SPLIT):
             raise UserError(f"A search cannot vary {key}: one trial would validate on the test samples of another.")
         listed = isinstance(values, dict) and values.keys() == {"choices"} and values["choices"]
         ranged = isinstance(values, dict) and values.keys() - {"log"} == {"low", "high"}

@@ -10,6 +10,7 @@ from typing import Any
 from nonlinlab.config import Config, require_trusted
 from nonlinlab.config.composition import keys_of
 from nonlinlab.errors import UserError
+from nonlinlab.files.shelf import SHELF, fresh_shelf, using_shelf
 from nonlinlab.runs import Summary
 from nonlinlab.runs.files import exclusive
 from nonlinlab.runs.folder import STUDY_FILE, read_record, write_record
@@ -47,15 +48,16 @@ def stored_plan(folder: Path, kind: str, trust: bool) -> Plan:
 def opened(folder: Path, plan: Plan, resume: bool) -> Iterator[None]:
     """Hold the folder for this study. The same command in the same folder goes on; another is refused."""
     with signals.deferred(), exclusive(folder):
-        contents = {path.name for path in folder.iterdir()} - {".lock", f".{STUDY_FILE}.partial", JOBS_FOLDER}
+        contents = {path.name for path in folder.iterdir()} - {".lock", f".{STUDY_FILE}.partial", JOBS_FOLDER, SHELF}
         if contents and not resume:
             stored = read_record(folder / STUDY_FILE) if STUDY_FILE in contents else {}
             if any(stored.get(key) != value for key, value in plan.items() if key not in _PRESENTATION):
                 raise UserError(f"{folder} holds other work. Choose another output_dir, or add resume={folder}.")
-        require_current_data(plan, folder)
-        write_record(folder / STUDY_FILE, plan)
         try:
-            yield
+            with fresh_shelf(folder), using_shelf(folder):
+                require_current_data(plan, folder)
+                write_record(folder / STUDY_FILE, plan)
+                yield
         except UserError:
             if not contents and not any(folder.glob("runs/*/checkpoints")):  # let the corrected command start afresh
                 shutil.rmtree(folder / "runs", ignore_errors=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from nonlinlab.config import Config, from_stored
 from nonlinlab.errors import UserError
+from nonlinlab.files.shelf import using_shelf
 from nonlinlab.runs import RunFolder, Summary
 from nonlinlab.runs.status import failure
 from nonlinlab.training import launch
@@ -32,7 +33,8 @@ class Trial:
         """Start or resume it in this process. A wrong config or file gives a failure with `refused` set."""
         try:
             config = from_stored(self.config)
-            summary = launch.train(config, RunFolder(self.path), self.has_begun(), quiet=True, pruner=self.pruner)
+            with using_shelf(self.path.parent.parent):
+                summary = launch.train(config, RunFolder(self.path), self.has_begun(), quiet=True, pruner=self.pruner)
         except UserError as error:
             return launch.identify(self.config) | failure(error)
         except Exception as error:

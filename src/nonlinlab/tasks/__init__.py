@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from torch import nn
 from torchmetrics import Metric
 
 from nonlinlab.config import instantiate
@@ -11,8 +12,9 @@ from nonlinlab.data.batch import MAIN
 from nonlinlab.errors import UserError
 from nonlinlab.runs.keys import SCORES
 from nonlinlab.tasks.beamforming import Precoders
-from nonlinlab.tasks.classification import Classes
+from nonlinlab.tasks.classification import BinaryLabels, Classes
 from nonlinlab.tasks.output import Output, SpecifiedOutput
+from nonlinlab.tasks.ranking import MISSING
 from nonlinlab.tasks.regression import Forces, Scalars, Vectors
 from nonlinlab.tasks.task import Scores, Task
 
@@ -20,19 +22,20 @@ __all__ = ["Output", "Scores", "Task", "task_for"]
 
 _MAIN_OUTPUTS: dict[str, type[SpecifiedOutput]] = {
     "classes": Classes,
+    "labels": BinaryLabels,
     "scalars": Scalars,
     "vectors": Vectors,
     "forces": Forces,
     "precoders": Precoders,
 }
+_LOSSES = {"mse": nn.MSELoss, "l1": nn.L1Loss, "huber": nn.HuberLoss}
 
 
 def task_for(spec: Spec, config: TaskConfig | None = None) -> Task:
     config = config or TaskConfig()
     if taken := [name for name in (*config.metrics, *config.directions) if name in SCORES]:
         raise UserError(f"task: {taken[0]} is one of nonlinlab's own scores. Give yours another name.")
-    facts = {"num_classes": spec.out_channels} if spec.target == "classes" else {}
-    outputs: list[Output] = [_MAIN_OUTPUTS[spec.target](spec, **_options(config, "task", **facts))]
+    outputs = [_main_output(spec, config)]
     for name, output in config.outputs.items():
         if name == MAIN or output.loss is None:
             raise UserError(f"task.outputs.{name} needs a loss, and another name than {MAIN}, which is the main one's.")
@@ -40,8 +43,26 @@ def task_for(spec: Spec, config: TaskConfig | None = None) -> Task:
     return Task(outputs)
 
 
+def _main_output(spec: Spec, config: TaskConfig) -> Output:
+    facts = {
+        "classes": {"num_classes": spec.out_channels},
+        "labels": {"num_labels": spec.out_channels, "ignore_index": MISSING},
+    }
+    if isinstance(config.loss, str) and spec.target in (*facts, "precoders"):
+        raise UserError(f"task.loss={config.loss} is for regression, but this data has {spec.target}.")
+    options = _options(config, "task", **facts.get(spec.target, {}))
+    if config.loss == "mse":  # the usual one, which also takes complex numbers
+        options["loss"] = None
+    if config.class_weights is not None:
+        if spec.target not in facts or config.loss:
+            raise UserError(f"task.class_weights has no effect with {'task.loss' if config.loss else spec.target}.")
+        options["class_weights"] = config.class_weights
+    return _MAIN_OUTPUTS[spec.target](spec, **options)
+
+
 def _options(config: OutputConfig, label: str, **facts: Any) -> dict[str, Any]:
-    loss = config.loss and instantiate(config.loss.plain(), f"{label}.loss")
+    given = config.loss
+    loss = _LOSSES[given]() if isinstance(given, str) else given and instantiate(given.plain(), f"{label}.loss")
     if getattr(loss, "reduction", "mean") not in ("mean", "batchmean"):
         raise UserError(f"{label}.loss must give the mean over the samples, so its reduction must be mean.")
     metrics = {name: instantiate(m.plain(), f"{label}.metrics.{name}", **facts) for name, m in config.metrics.items()}

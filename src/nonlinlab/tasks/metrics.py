@@ -37,12 +37,12 @@ class Accuracy(Quotient):
 
 class MeanAbsoluteError(Quotient):
     def update(self, prediction: Tensor, target: Tensor) -> None:
-        self.add(squares(prediction - target).sqrt(), target.numel())
+        self.add(squared_errors(prediction, target).sqrt(), _known(target))
 
 
 class RootMeanSquaredError(Quotient):
     def update(self, prediction: Tensor, target: Tensor) -> None:
-        self.add(squares(prediction - target), target.numel())
+        self.add(squared_errors(prediction, target), _known(target))
 
     def compute(self) -> Tensor:
         return (self.above / self.below).sqrt()
@@ -58,10 +58,19 @@ class RelativeSquaredError(Quotient):
         self.register_buffer("trivial", torch.tensor(trivial, dtype=torch.float64), persistent=False)
 
     def update(self, prediction: Tensor, target: Tensor) -> None:
-        self.add(squares(prediction - target), squares(target - self.trivial).sum())
+        self.add(squared_errors(prediction, target), squared_errors(self.trivial, target).sum())
 
     def compute(self) -> Tensor:
         return torch.where(self.below > 0, self.above / self.below, torch.nan)
+
+
+def squared_errors(prediction: Tensor, target: Tensor) -> Tensor:
+    """0 where the target is missing, which is NaN. A prediction of NaN stays so."""
+    return squares((prediction - target).masked_fill(target.isnan(), 0))
+
+
+def _known(target: Tensor) -> Tensor:
+    return target.numel() - target.isnan().sum()
 
 
 def squares(values: Tensor) -> Tensor:

@@ -27,6 +27,9 @@ class Output(nn.Module):
         """Fresh ones, by the names of their scores."""
         return {name: metric.clone() for name, metric in self.given_metrics.items()}
 
+    def fit(self, train: Iterable[Batch]) -> None:
+        """Take from the training batches what the loss needs to know of them."""
+
     def total_loss(self, prediction: Tensor, batch: Batch) -> Tensor:
         """The sum over the samples."""
         if self.loss is None:

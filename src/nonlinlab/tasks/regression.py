@@ -8,7 +8,13 @@ from torch import Tensor
 from torchmetrics import Metric
 
 from nonlinlab.data import Batch, Spec
-from nonlinlab.tasks.metrics import MeanAbsoluteError, RelativeSquaredError, RootMeanSquaredError, squares
+from nonlinlab.tasks.metrics import (
+    MeanAbsoluteError,
+    RelativeSquaredError,
+    RootMeanSquaredError,
+    squared_errors,
+    squares,
+)
 from nonlinlab.tasks.output import SpecifiedOutput
 
 
@@ -40,6 +46,16 @@ class _Regression(SpecifiedOutput):
 
 
 class Scalars(_Regression):
+    """Of several, a missing one is NaN in the targets, and adds nothing to the loss."""
+
+    def for_loss(self, prediction: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Both are 0 where a value is missing, so any loss of their difference passes over it."""
+        prediction, target = super().for_loss(prediction, batch)
+        return prediction.masked_fill(target.isnan(), 0), target.nan_to_num(0)
+
+    def _scaled_squares(self, prediction: Tensor, batch: Batch) -> Tensor:
+        return squared_errors(prediction, batch.y) / self.scale.square()
+
     def references(self, train: Iterable[Batch], test: list[Batch]) -> dict[str, Iterable[Tensor]]:
         return {"mean": (self.shift.repeat(batch.size, 1) for batch in test)}
 

@@ -49,10 +49,13 @@ class Task(nn.Module):
 class Scores(nn.Module):
     """The loss and every output's metrics, over one part of the data. A further output's begin with its name."""
 
-    def __init__(self, task: Task, across_ranks: bool = True) -> None:
+    def __init__(self, task: Task, across_ranks: bool = True, held_out: bool = True) -> None:
         super().__init__()
         self.outputs, self.loss = task.outputs, MeanLoss()
-        self.by_output = [output.metrics() for output in self.outputs]
+        self.by_output = [
+            {name: m for name, m in output.metrics().items() if held_out or not getattr(m, "held_out_only", False)}
+            for output in self.outputs
+        ]
         self.by_name = {"loss": self.loss} | {
             name if output.name == MAIN else f"{output.name}_{name}": metric
             for output, metrics in zip(self.outputs, self.by_output, strict=True)

@@ -1,5 +1,6 @@
 """The one LightningModule: a model and a task, of any kind."""
 
+import math
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from nonlinlab.nn.graph.normalisation import share_batch_statistics
 from nonlinlab.stability.callbacks import log_values
 from nonlinlab.tasks import Scores, Task
 from nonlinlab.training.monitor import Monitor
+from nonlinlab.training.schedule import LinearSchedule
 
 _TEST_PARTS = ("test", "unseen")  # one for each test loader
 
@@ -26,7 +28,7 @@ class TaskModule(LightningModule):
         super().__init__()
         self.model, self.task, self.monitor = model, task, monitor
         self.optimizer_recipe, self.scheduler_recipe, self.may_fuse = optimizer, scheduler, may_fuse
-        self.scores = {part: Scores(task) for part in ("train", "val", *_TEST_PARTS)}
+        self.scores = {part: Scores(task, held_out=part != "train") for part in ("train", "val", *_TEST_PARTS)}
         self.penalties = [layer.penalty for layer in model.modules() if callable(getattr(layer, "penalty", None))]
         self.samples_in_batch = 1
         self.validated = False
@@ -73,6 +75,12 @@ class TaskModule(LightningModule):
         self.validated = False
         log_values(self.trainer, {"lr": float(self.trainer.optimizers[0].param_groups[0]["lr"])})
 
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        batches = self.trainer.num_training_batches
+        for config in self.trainer.lr_scheduler_configs:
+            if isinstance(config.scheduler, LinearSchedule) and math.isfinite(batches):
+                config.scheduler.move_to(self.current_epoch + (batch_idx + 0.5) / batches)
+
     def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
         if self.trainer.is_last_batch:
             self._log_scores("train")
@@ -110,7 +118,9 @@ class TaskModule(LightningModule):
     def configure_optimizers(self) -> Any:
         parameters = list(self.parameters())
         fused = self.may_fuse and not any(map(torch.is_complex, parameters))
-        optimizer: Optimizer = instantiate(self.optimizer_recipe.plain(), "optimizer", parameters, fused=fused)
+        optimizer: Optimizer = instantiate(
+            self.optimizer_recipe.plain(), "optimizer", parameters, fused=fused, model=self.model
+        )
         scheduler = instantiate(self.scheduler_recipe.plain(), "scheduler", optimizer, mode=self.monitor.mode)
         # Lightning would skip a plateau's step in the first epoch after a resume with max_steps, so it is taken above.
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "reduce_on_plateau": False}}

@@ -20,6 +20,7 @@ from nonlinlab.training.module import TaskModule
 from nonlinlab.training.progress import Progress, limits_of, snapshot
 
 _OF_TRAINING_ALONE = ("dropout", "augment", "regularisation", "damping")  # they give no weight another meaning
+_AS_THE_PARENT = ("standardise", "edge_features", "graph_features", "positive")
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,11 @@ class Origin:
             return cls(config, folder)
         parent = recalled(load_trained(Path(config.init_from), trust=False, also=config.model.plain()), {}, trust=False)
         theirs = parent.config.data.plain()
-        inherited = as_in_training(section, parent.spec, with_left_out=True) | {"standardise": theirs["standardise"]}
+        inherited = as_in_training(section, parent.spec, with_left_out=True) | {
+            key: theirs[key] for key in _AS_THE_PARENT if key in theirs.keys() & section.keys()
+        }
         for key, (given, _) in differences(section, inherited).items():
-            if given not in (theirs.get(key), [], "auto"):
+            if given not in (theirs.get(key), [], None, "auto"):
                 raise UserError(f"init_from reads data as its run did, so data.{key} cannot be {given}.")
         return cls(config.with_section("data", inherited), folder, parent=parent)
 

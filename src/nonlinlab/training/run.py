@@ -6,7 +6,7 @@ import torch
 from lightning.pytorch.utilities import rank_zero_only
 
 from nonlinlab.config import RunConfig
-from nonlinlab.inference.assembly import build_model, with_budgeted_width
+from nonlinlab.inference.assembly import build_model, unused_features, with_budgeted_width
 from nonlinlab.inference.checkpoint import header_of
 from nonlinlab.nn.sizing import count_parameters
 from nonlinlab.runs import Row, RunFolder, Summary
@@ -40,6 +40,8 @@ def run(
     torch.manual_seed(config.seed)
     model = build_model(config.model, spec, config.trainer.is_double)
     task = task_for(spec, config.task)
+    task.outputs[0].fit(data.batches_of("train"))
+    data.precompute_for(model)
     monitor = preflight.monitor_for(config, task)
     # Lightning can neither unscale nor clip gradients for a fused optimiser.
     module = TaskModule(model, task, config.optimizer, config.scheduler, monitor, may_fuse=not config.trainer.is_mixed)
@@ -52,7 +54,8 @@ def run(
     callbacks = RunCallbacks(config, progress, module, probe, record, pruner, quiet or rank > 0)
     trainer = make_trainer(config.trainer, callbacks.all, [files], shard=not data.shards_itself)
 
-    with record.opened(identity | {"parameters": count_parameters(model)} | data.facts(), progress) as summary:
+    facts = identity | {"parameters": count_parameters(model)} | data.facts() | unused_features(model)
+    with record.opened(facts, progress) as summary:
         trainer.loggers = [*record.loggers, callbacks.rows]
         meet_other_ranks()
         summary |= fit(trainer, module, data, config, callbacks, record)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from nonlinlab.data.batch import Batch
 from nonlinlab.data.datasets.bounds import Bounds, Measured
 from nonlinlab.data.datasets.targets import Labels
 from nonlinlab.data.readers.options import Reading
+from nonlinlab.data.tables.columns import Column
 
 EDGE_WEIGHT = "an edge's weight"  # its name among a spec's bounds
 
@@ -27,19 +28,29 @@ class Split(NamedTuple):
     test: np.ndarray
 
 
+class Encoding(TypedDict):
+    """How features become the channels of an input. `Spec` explains the keys."""
+
+    numeric: list[str]
+    categories: dict[str, list[str]]
+    input_shift: list[float]
+    input_scale: list[float]
+    constants: list[int]
+
+
 @dataclass(frozen=True)
 class Spec:
     """All that a model must know of its data, as plain values that a checkpoint can hold."""
 
     domain: str  # graphs, nodes, vectors or molecules; tensors, for any other input of a user's data module
-    target: str  # classes, scalars, vectors, precoders or forces
+    target: str  # classes, labels (several binary ones), scalars, vectors, precoders or forces
     in_channels: int
     out_channels: int
     input_shift: list[float] = field(default_factory=lambda: [0.0])
     input_scale: list[float] = field(default_factory=lambda: [1.0])
     output_shift: list[float] = field(default_factory=lambda: [0.0])
     output_scale: list[float] = field(default_factory=lambda: [1.0])
-    outputs: list[str] = field(default_factory=list)  # the names of the classes or scalars
+    outputs: list[str] = field(default_factory=list)  # the names of the classes, labels or scalars
     numeric: list[str] = field(default_factory=list)  # node features, in the order of the input channels,
     categories: dict[str, list[str]] = field(default_factory=dict)  # followed by these, one-hot
     dimension: int = 0
@@ -50,6 +61,30 @@ class Spec:
     left_out: dict[str, str] = field(default_factory=dict)  # columns that are no features, each with what it holds
     untrained: dict[str, list[Any]] = field(default_factory=dict)  # categories or species that only other parts had
     bounds: Bounds = field(default_factory=dict)
+    further: dict[str, Encoding] = field(default_factory=dict)  # of the inputs edge_attr and graph_attr, if any
+    positive: int = 1  # which of two classes
+    label_columns: list[str] = field(default_factory=list)  # if the reader found them without being told
+
+    @property
+    def encodings(self) -> dict[str, Encoding]:
+        of_nodes: Any = {key: getattr(self, key) for key in Encoding.__annotations__}
+        return {"x": of_nodes, **self.further}
+
+    @property
+    def all_categories(self) -> dict[str, list[str]]:
+        return {name: values for one in self.encodings.values() for name, values in one["categories"].items()}
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [name for one in self.encodings.values() for name in (*one["numeric"], *one["categories"])]
+
+    def without_input_scaling(self) -> Spec:
+        further = {
+            name: one | {"input_shift": [0.0] * width, "input_scale": [1.0] * width, "constants": []}
+            for name, one in self.further.items()
+            if (width := len(one["input_scale"]))
+        }
+        return replace(self, input_shift=[0.0], input_scale=[1.0], constants=[], further=further)
 
     @property
     def trained_species(self) -> list[int]:
@@ -62,7 +97,7 @@ class Spec:
 
     def after_training_on(self, other: Spec) -> Spec:
         """With the categories and species that the other's training samples have no longer untrained."""
-        present: dict[str, list[Any]] = {**other.categories, "species": other.species}
+        present: dict[str, list[Any]] = {**other.all_categories, "species": other.species}
         trained = {name: {*values} - {*other.untrained.get(name, ())} for name, values in present.items()}
         left = {name: [v for v in values if v not in trained.get(name, ())] for name, values in self.untrained.items()}
         return replace(self, untrained={name: values for name, values in left.items() if values})
@@ -82,14 +117,18 @@ class Dataset(ABC):
     reading: Reading
     generated = False  # each fold of generated data is a fresh draw
     single_batch = False  # all samples share one forward pass
+    groups: Column | None = None  # a split keeps each together
+    scaffolds: np.ndarray | None = None
+    problems: Mapping[int, str] = {}  # samples that no model is given, each with the reason
 
     def __len__(self) -> int:
         return len(self.ids)
 
     @property
     def unlabelled(self) -> np.ndarray:
-        """Whether each sample is marked as having no target, which keeps it out of every split."""
-        return self.labels.unlabelled if self.labels else np.zeros(len(self), bool)
+        """Whether each sample is marked as having no target, or has a problem. Either keeps it out of every split."""
+        has_problem = np.isin(np.arange(len(self)), list(self.problems))
+        return has_problem | self.labels.unlabelled if self.labels else has_problem
 
     @abstractmethod
     def describe(self, train: np.ndarray, used: np.ndarray | None = None) -> Spec:
@@ -115,6 +154,17 @@ class Dataset(ABC):
     def overview(self, spec: Spec) -> dict[str, str]:
         """A line on the `samples`, and one on their `features`."""
 
+    def known_to(self, spec: Spec, trained_only: bool) -> Dataset:
+        """If one sample need not spoil the others, with a problem for each that has a category unknown to the model.
+
+        With `trained_only`, so is a category that its data had, but not for training.
+        """
+        return self
+
+    def echoed(self) -> dict[str, list[str]]:
+        """Columns that a table of predictions repeats. Such a table also has the `problems`."""
+        return {}
+
     def scoring_spec(self, trained: Spec) -> Spec:
         """A trained model's spec, with whatever of this data's own bears on its scores."""
         return trained
@@ -138,6 +188,6 @@ def _digested(digest: Any, parts: Iterable[np.ndarray | None]) -> Any:
     return digest
 
 
-def gather(arrays: dict[str, np.ndarray | None], indices: np.ndarray | slice) -> dict[str, Tensor]:
+def gather(arrays: Mapping[str, np.ndarray | None], indices: np.ndarray | slice) -> dict[str, Tensor]:
     """These rows of each array that there is."""
     return {name: torch.from_numpy(array[indices]) for name, array in arrays.items() if array is not None}

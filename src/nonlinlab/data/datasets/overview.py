@@ -40,6 +40,12 @@ def _target(data: Dataset, spec: Spec, used: np.ndarray) -> str:
     if spec.target == "classes":
         counts = np.bincount(values[values >= 0], minlength=len(spec.outputs))
         classes = listed((f"{name} ({count:,})" for name, count in zip(spec.outputs, counts, strict=True)), 20)
-        return f"{data.labels.name}: {len(counts)} classes, {classes}"
+        positive = f"; {spec.outputs[spec.positive]} is positive" if len(counts) == 2 else ""
+        return f"{data.labels.name}: {len(counts)} classes, {classes}{positive}"
+    missing = f"; {np.isnan(values).sum():,} of {values.size:,} values missing" * bool(np.isnan(values).any())
+    if spec.target == "labels":
+        counts = listed((f"{name} ({n:,})" for name, n in zip(spec.outputs, (values == 1).sum(0), strict=True)), 20)
+        return f"{len(spec.outputs)} binary labels, with their positives: {counts}{missing}"
     spans = [f"{np.fmin.reduce(column):.10g} to {np.fmax.reduce(column):.10g}" for column in values.T]
-    return f"{data.labels.name}: {'a scalar' if len(spans) == 1 else f'{len(spans)} scalars'}, from {listed(spans)}"
+    kind = "a scalar" if len(spans) == 1 else f"{len(spans)} scalars"
+    return f"{data.labels.name}: {kind}, from {listed(spans)}{missing}"

@@ -1,4 +1,4 @@
-"""Node features that say which sample a node is in, or what its label is, and not what it is like."""
+"""Features that say which sample a row belongs to, or what its label is, and not what it is like."""
 
 import re
 from collections.abc import Iterator
@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nonlinlab.data.datasets.features import Features
 from nonlinlab.data.datasets.targets import Labels
-from nonlinlab.data.tables.columns import Column
 from nonlinlab.errors import UserError
 
 _COUNTER = re.compile(r"level_\d+|\.\.\.1|(.*[_.:])?(id|index|idx|row|rowid|no|nr)")
@@ -20,19 +20,13 @@ _MOST_CODES = 20  # a feature with more values is a measurement, which may diffe
 
 
 class Screen:
-    """Looks at all features but the `vouched` ones; with None, at none. Without `ptr`, the nodes are the samples."""
+    """Looks at all features but the `vouched` ones; with None, at none. Without `ptr`, the rows are the samples."""
 
-    def __init__(
-        self,
-        numeric: np.ndarray | None,
-        names: list[str],
-        categorical: list[Column],
-        ptr: np.ndarray | None,
-        vouched: list[str] | None,
-    ) -> None:
-        self.ptr, self.blocks = ptr, [_Block([c.name], c.names[0][:, None], not c.is_numeric) for c in categorical]
-        self.blocks += [] if numeric is None else [_Block(names, numeric)]
-        self.exempt = {name for block in self.blocks for name in block.names} if vouched is None else set(vouched)
+    def __init__(self, features: Features, ptr: np.ndarray | None) -> None:
+        self.ptr = ptr
+        self.blocks = [_Block([c.name], c.names[0][:, None], not c.is_numeric) for c in features.categorical]
+        self.blocks += [] if features.numeric is None else [_Block(features.numeric_names, features.numeric)]
+        self.exempt = set(features.names if features.vouched is None else features.vouched)
         self.blocks = [block for block in self.blocks if not self.exempt.issuperset(block.names)]
         self.by_sample = self.blocks if ptr is None else [_of_graphs(block, ptr) for block in self.blocks]
 
@@ -47,18 +41,19 @@ class Screen:
 
     def refuse_label_copies(self, labels: Labels, used: np.ndarray, source: str) -> None:
         """`used` are the samples that have a label."""
-        is_class = labels.kind == "classes"
-        targets = labels.columns[0].names[0][:, None] if is_class else labels.scalars()
+        is_class = labels.kind != "scalars"
+        targets = labels.columns[0].names[0][:, None] if labels.kind == "classes" else labels.encode(labels.kind)
         passed = self.exempt | self.identifiers.keys()
         for block, y in product(self.by_sample, targets.T):
             places = np.flatnonzero([name not in passed for name in block.names])
-            for rows in (used[:: max(1, len(used) // _ROWS_TRIED_FIRST)], used):
+            known = used[~np.isnan(y[used])]
+            for rows in (known[:: max(1, len(known) // _ROWS_TRIED_FIRST)], known):
                 tied, telling = (_decides if is_class else _follows)(block.values[np.ix_(rows, places)], y[rows])
                 places, telling = places[tied], telling[tied]
             if telling.any():
                 name = block.names[places[telling.argmax()]]
                 raise UserError(
-                    f"{source}: the feature {name} gives the label away in all {len(used):,} samples. Leave it out "
+                    f"{source}: the feature {name} gives the label away in all {len(known):,} samples. Leave it out "
                     f"with data.ignore=[{name}], or if it is known before the label is, set data.keep=[{name}]."
                 )
 

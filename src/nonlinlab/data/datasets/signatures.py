@@ -28,13 +28,19 @@ def of_ids(ids: np.ndarray) -> np.ndarray:
     return hashes.view(np.uint16).reshape(-1, _NUMBERS) / 1000
 
 
-def in_neighbourhood(nodes: np.ndarray, edges: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+def in_neighbourhood(
+    nodes: np.ndarray, edges: np.ndarray, weights: np.ndarray | None, of_edges: np.ndarray | None = None
+) -> np.ndarray:
     """Each node's numbers, mixed with those of the nodes up to six edges away. The edges are sorted by target."""
     from scipy.sparse import csr_array
 
     starts = np.searchsorted(edges[1], np.arange(len(nodes) + 1))
     a = csr_array((np.ones(edges.shape[1]) if weights is None else weights, edges[0], starts), (len(nodes),) * 2)
     degree = 1 + abs(a).sum(1)[:, None]
+    if of_edges is not None:  # each joined with its source's, or it would not matter which neighbour an edge leads to
+        sent = embed(np.hstack([of_edges, nodes[edges[0]]]))
+        gathering = csr_array((np.ones(len(sent)), np.arange(len(sent)), starts), (len(nodes), len(sent)))
+        nodes = nodes + gathering @ sent / (1 + np.diff(starts))[:, None]
     total = nodes
     for _ in range(_ROUNDS):  # means, since sums would magnify rounding by the degree in each round
         nodes = embed(np.hstack([nodes, a @ nodes / degree, np.log(degree)]), scale=1.5)
@@ -43,8 +49,10 @@ def in_neighbourhood(nodes: np.ndarray, edges: np.ndarray, weights: np.ndarray |
 
 
 def pooled(members: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """For each sample, from the numbers of its nodes or atoms."""
-    return np.add.reduceat(members, np.cumsum(sizes) - sizes) / np.sqrt(sizes)[:, None]
+    """For each sample, from the numbers of its nodes or atoms. One with none gets zeros."""
+    sums, filled = np.zeros((len(sizes), members.shape[1])), sizes > 0
+    sums[filled] = np.add.reduceat(members, (np.cumsum(sizes) - sizes)[filled]) / np.sqrt(sizes[filled])[:, None]
+    return sums
 
 
 def among(signatures: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Labels: classes or scalars."""
+"""Labels: classes, several binary labels, or scalars."""
 
 from __future__ import annotations
 
@@ -15,7 +15,9 @@ from nonlinlab.data.readers.options import Options
 from nonlinlab.data.tables.columns import Column
 from nonlinlab.errors import UserError, listed
 
-TASKS = {"classification": "classes", "regression": "scalars"}
+TASKS = {"classification": "classes", "multilabel": "labels", "regression": "scalars"}
+_POSITIVE = ("true", "yes", "positive", "active")
+_FLAGS = ["0", "False", "1", "True"]
 _MOST_GUESSED_CLASSES = 20
 
 
@@ -29,13 +31,17 @@ def label_columns(values: np.ndarray, source: str, name: str | None = None) -> l
 
 
 class Labels:
-    """One column of classes, or any number of scalars. `task` is classification, regression or auto.
+    """One column of classes, or any number of binary labels or scalars. Of several, a sample may lack some.
 
     Args:
+        task: classification, multilabel, regression or auto.
         classes: by default the labels of the samples that are in the split.
         unlabelled: labels that say that a sample has none, which leaves it out of the split.
         doubts: ask before taking a negative code, or a name for each sample, for a class.
+        positive: which of two classes is, if the user has said so.
     """
+
+    is_inferred = False  # whether the reader took these columns without being told
 
     def __init__(
         self,
@@ -44,15 +50,16 @@ class Labels:
         classes: Sequence[str] = (),
         unlabelled: Sequence[str] = (),
         doubts: bool = False,
+        positive: Sequence[str] = (),
     ) -> None:
         if task != "auto" and task not in TASKS:
-            raise UserError(f"data.task must be auto, classification or regression, not {task!r}.")
-        if classes and task == "regression":
-            raise UserError("data.classes has no meaning for data.task=regression.")
+            raise UserError(f"data.task must be auto, classification, multilabel or regression, not {task!r}.")
+        if classes and task in ("regression", "multilabel"):
+            raise UserError(f"data.classes has no meaning for data.task={task}.")
         self.given = [replace(column, meant=classes) for column in columns] if classes else columns
         self.task, self.doubts, self.marks = "classification" if classes else task, doubts, _as_column(unlabelled)
-        self.classes = _as_column(classes).literal().names[1]
-        self.name = listed(column.name for column in columns)
+        self.classes, self.positive = (_as_column(names).literal().names[1] for names in (classes, positive))
+        self.written: Sequence[str] = [column.name for column in columns]
 
     @classmethod
     def of(cls, values: np.ndarray, source: str = "the data", task: str = "auto") -> Labels:
@@ -63,9 +70,13 @@ class Labels:
     def read(cls, columns: list[Column], options: Options, names: Sequence[str], task: str | None = None) -> Labels:
         """From a user's file, in which they are called `names`. `task` is the one that its format implies."""
         chosen = task if task and options.task == "auto" and not options.classes else options.task
-        labels = cls(columns, chosen, options.classes, options.unlabelled, doubts=task is None)
-        labels.name = listed(names)
+        labels = cls(columns, chosen, options.classes, options.unlabelled, task is None, options.positive)
+        labels.written = names
         return labels
+
+    @property
+    def name(self) -> str:
+        return listed(self.written)
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -73,7 +84,7 @@ class Labels:
         first = self.given[0]
         if self.task != "classification" or len(self.given) == 1:
             return self.given
-        if not self._are_flags() or (flags := self._flags()).sum(1).max() > 1:
+        if not self.are_flags() or (flags := self._flags()).sum(1).max() > 1:
             raise UserError(
                 f"{first.source}: classification needs one label for a sample, not {len(self.given)}. "
                 "Choose a column with data.label, or give one-hot rows."
@@ -81,19 +92,26 @@ class Labels:
         names = np.array(["", *(column.name for column in self.given)])[(flags.argmax(1) + 1) * flags.any(1)]
         return [Column(pd.Series(names, first.cells.index), first.source, "label")]
 
-    def _are_flags(self) -> bool:
-        return all({*column.names[1]} - {*self.marks.names[1]} <= {"0", "1", "False", "True"} for column in self.given)
+    def are_flags(self) -> bool:
+        return all({*column.names[1]} - {*self.marks.names[1]} <= {*_FLAGS} for column in self.given)
 
     def _flags(self) -> np.ndarray:
-        return np.stack([column.places(["1", "True"]) >= 0 for column in self.given], 1)
+        return np.stack([column.places(_FLAGS) >= 2 for column in self.given], 1)
+
+    def _marked(self, column: Column) -> np.ndarray:
+        if not len(self.marks.cells):
+            return np.zeros(len(column.cells), bool)
+        return (column.places(self.marks.names[1]) >= 0) | (column.missing & self.marks.missing.any())
+
+    @cached_property
+    def _absent(self) -> np.ndarray:
+        """[samples, columns]. Among several labels an empty cell is usual, but a single one must be marked."""
+        return np.stack([self._marked(c) | (c.missing & (len(self.columns) > 1)) for c in self.columns], 1)
 
     @cached_property
     def unlabelled(self) -> np.ndarray:
-        """Whether each sample is marked as having no label."""
-        marked = np.zeros(len(self.given[0].cells), bool)
-        for column in self.columns if len(self.marks.cells) else ():
-            marked |= (column.places(self.marks.names[1]) >= 0) | (column.missing & self.marks.missing.any())
-        return marked
+        """Whether each sample has no label at all."""
+        return self._absent.all(1)
 
     @cached_property
     def kind(self) -> str:
@@ -101,12 +119,14 @@ class Labels:
         if self.task != "auto":
             return TASKS[self.task]
         if len(self.columns) > 1:
-            if self._are_flags():
-                raise UserError(
-                    f"{first.source}: the {len(self.columns)} labels of a sample are all 0 or 1. For one-hot classes "
-                    "set data.task=classification; to fit them as numbers, data.task=regression."
-                )
-            return "scalars"
+            if not self.are_flags():
+                return "scalars"
+            if self._absent[~self.unlabelled].any() or self._flags().sum(1).max() > 1:
+                return "labels"
+            raise UserError(
+                f"{first.source}: the {len(self.columns)} labels of a sample are all 0 or 1, and never two are 1. For "
+                "one-hot classes set data.task=classification; for separate labels, multilabel; or else regression."
+            )
         known = self._known(first)
         if not known.is_numeric:
             return "classes"
@@ -131,7 +151,7 @@ class Labels:
         """Only samples outside every split may lack a label, or have one that is none of a model's `classes`."""
         used = np.zeros(len(self.unlabelled), bool)
         used[samples] = True
-        for column in self.columns:
+        for column in self.columns if len(self.columns) == 1 else ():
             advice = "To leave such samples out, set data.unlabelled=[NA]; if {} is a class, list all in data.classes."
             column.refuse(column.missing & used, f"the label is missing. {advice}")
         if classes := list(classes or self.classes):
@@ -140,32 +160,52 @@ class Labels:
 
     def describe(self, train: np.ndarray, used: np.ndarray | None = None) -> dict[str, Any]:
         """The spec's fields on the target. `used` are the samples of all parts of the split."""
-        if len(self.marks.cells) and not self.unlabelled.any():
+        if len(self.marks.cells) and not any(self._marked(column).any() for column in self.columns):
             raise UserError(
                 f"data.unlabelled is set, but no label in {self.columns[0].source} is {listed(self.marks.cells)}."
             )
+        target = self._describe(train, used) | {"target": self.kind, "label_columns": list(self.written) * self.is_inferred}
+        if self.kind == "classes" and len(target["outputs"]) == 2:
+            target["positive"] = self._positive(target["outputs"], train)
+        elif self.positive:
+            raise UserError("data.positive has a meaning only for two classes.")
+        return target | {"out_channels": len(target["outputs"])}
+
+    def _describe(self, train: np.ndarray, used: np.ndarray | None) -> dict[str, Any]:
         if self.kind == "classes":
             classes = self.classes or self._classes(used)
             if not 2 <= len(classes) <= MOST_CATEGORIES:
                 source = self.columns[0].source
                 raise UserError(f"{source}: found {len(classes)} classes, but need 2 to {MOST_CATEGORIES}.")
-            return {"target": "classes", "out_channels": len(classes), "outputs": classes}
-        values = self.scalars()[train]
-        mean, spread = values.mean(0), values.std(0)
+            return {"outputs": classes}
+        values, names = self.encode(self.kind)[train].astype(np.float64), [column.name for column in self.columns]
+        if (empty := np.isnan(values).all(0)).any():
+            raise UserError(f"{self.columns[0].source}: no training sample has a value of {names[empty.argmax()]}.")
+        mean, spread = np.nanmean(values, 0), np.nanstd(values, 0)
         constant = spread <= 1e-14 * abs(mean)
         if constant.all() and len(train) > 1:
             raise UserError(
                 f"{self.columns[0].source}: {self.columns[0].name} is {mean[0]:g} in every training sample, "
                 "so there is nothing to learn."
             )
+        if self.kind == "labels":
+            return {"outputs": list(self.written) if len(self.written) == len(names) else names}
         return {
-            "target": "scalars",
-            "out_channels": len(self.columns),
-            "outputs": [column.name for column in self.columns],
+            "outputs": names,
             "output_shift": mean.tolist(),
             # A constant's spread is rounding, and in those units any other value would swamp the loss.
             "output_scale": np.where(constant, np.where(mean == 0, 1.0, abs(mean).clip(max=1)), spread).tolist(),
         }
+
+    def _positive(self, classes: list[str], train: np.ndarray) -> int:
+        """Unless the user says: a word such as yes, the greater of two numbers, or else the rarer in training."""
+        if self.positive and self.positive[0] not in classes:
+            raise UserError(f"data.positive is {self.positive[0]}, but the classes are {listed(classes)}.")
+        if said := self.positive or [name for name in classes if name.lower() in _POSITIVE]:
+            return classes.index(said[0])
+        if self._known(self.columns[0]).is_numeric:
+            return 1
+        return int(2 * (self.columns[0].places(classes)[train] == 1).sum() <= len(train))
 
     def _classes(self, used: np.ndarray | None) -> list[str]:
         column = self.columns[0] if used is None else replace(self.columns[0], cells=self.columns[0].cells.iloc[used])
@@ -186,21 +226,29 @@ class Labels:
             )
         return classes
 
-    def encode(self, target: str, outputs: list[str]) -> np.ndarray:
-        wanted = 1 if target == "classes" else len(outputs)
+    def encode(self, target: str, outputs: list[str] | None = None) -> np.ndarray:
+        """Each sample's class; or [samples, outputs], with NaN where a value is missing."""
+        wanted = 1 if target == "classes" else len(outputs or self.columns)
         if len(self.columns) != wanted:
             raise UserError(f"{self.columns[0].source} has {len(self.columns)} labels a sample, the model {wanted}.")
-        return self.columns[0].places(outputs) if target == "classes" else self.scalars()
+        if target == "classes":
+            return self.columns[0].places(outputs or [])
+        values = np.full(self._absent.shape, np.nan, np.float32 if target == "labels" else np.float64)
+        for place, (whole, absent) in enumerate(zip(self.columns, self._absent.T, strict=True)):
+            column = replace(whole, cells=whole.cells[~absent]) if absent.any() else whole
+            values[~absent, place] = _zero_or_one(column) if target == "labels" else column.numbers(allow_missing=True)
+        return values
 
     def contents(self) -> Iterator[np.ndarray]:
         for column in self.columns:
             codes, names = column.names
             yield from (codes, np.array(names))
 
-    def scalars(self) -> np.ndarray:
-        values = np.full((len(self.unlabelled), len(self.columns)), np.nan)
-        values[~self.unlabelled] = np.stack([self._known(c).numbers(allow_missing=True) for c in self.columns], 1)
-        return values
+
+def _zero_or_one(column: Column) -> np.ndarray:
+    places = column.places(_FLAGS)
+    column.refuse((places < 0) & ~column.missing, f"{column.name} is {{}}, not 0, 1 or empty.")
+    return np.where(places < 0, np.nan, places // 2)
 
 
 def _as_column(words: Sequence[str]) -> Column:

@@ -120,7 +120,7 @@ def read_vectors(path: str, task: str = "auto", **choices: Any) -> Vectors:
     x = arrays.check("x", arrays.require("x", "x"), "samples", "n", "channels", complex_ok=True)
     data, targets = Vectors(x, arrays.ids(len(x)), source=path), arrays.targets(len(x), "y")
     if any(y.ndim > 2 for y in targets.values()):
-        if task == "classification" or options.classes or options.unlabelled:
+        if task in ("classification", "multilabel") or options.classes or options.unlabelled or options.positive:
             raise UserError(f"{path}: {listed(targets)} holds vectors, which cannot be classes or be unlabelled.")
         parts = [arrays.check(name, y, *x.shape[:2], "outputs", complex_ok=True) for name, y in targets.items()]
         data.y, options.reading.target = np.concatenate(parts, 2), listed(targets)
@@ -131,6 +131,6 @@ def read_vectors(path: str, task: str = "auto", **choices: Any) -> Vectors:
         )
     else:
         data.labels = arrays.labels(targets)
-    data.split = read_split(arrays, len(x))
+    data.groups, data.split = arrays.groups(len(x)), read_split(arrays, len(x))
     data.reading = options.close(path, arrays.unused())
     return data

@@ -42,6 +42,15 @@ class Arrays(Fields):
             raise UserError(f"{self.source}: {name}[{', '.join(map(str, place))}] is NaN or infinite.")
         return array
 
+    def indices(self, name: str, array: np.ndarray, count: int | np.ndarray) -> np.ndarray:
+        """The array, if it holds whole numbers from 0 to below `count`."""
+        wrong = (self.check(name, array, *array.shape) < 0) | (array >= count) | (array % 1 != 0)
+        if wrong.any():
+            place = np.unravel_index(wrong.argmax(), array.shape)
+            last = np.broadcast_to(count, array.shape)[place] - 1
+            raise UserError(f"{self.source}: row {place[0] + 1} of {name} has {array[place]}, not one of 0 to {last}.")
+        return array.astype(np.int64)
+
     def for_each(self, name: str, count: int) -> np.ndarray:
         """An array with an entry for each of `count` samples."""
         array = self.load(name)

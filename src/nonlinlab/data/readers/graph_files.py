@@ -4,14 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from nonlinlab.data.datasets.graphs import Graphs
-from nonlinlab.data.readers import graph_arrays, graph_tables, pyg, tu
+from nonlinlab.data.readers import graph_arrays, graph_tables, ogb, pyg, tu
 from nonlinlab.data.readers.options import Options
+from nonlinlab.data.tables.table import SUFFIXES
 from nonlinlab.errors import UserError, listed
-from nonlinlab.files.texts import Folder
+from nonlinlab.files.texts import Folder, plain_name
 
 
 def read_graphs(path: str | None = None, dataset: Any = None, *, per_node: bool = False, **choices: Any) -> Graphs:
-    """Graphs from a TU folder, a folder of tables, an npz file, a Planetoid folder or a PyG data set.
+    """Graphs from a TU folder, a folder of tables, an npz file, an OGB or Planetoid folder, or a PyG data set.
 
     The other arguments are the keys of `data=graphs`, such as `label` and `ignore`.
     """
@@ -25,14 +26,16 @@ def read_graphs(path: str | None = None, dataset: Any = None, *, per_node: bool 
         raise UserError(f"{path} does not exist.")
     if location.suffix.lower() == ".npz":
         return graph_arrays.read(location, options, per_node)
+    if location.is_file() and plain_name(location).endswith(SUFFIXES):
+        raise UserError(f"{path} is one table. Give the folder of the nodes and edges tables, or use data=smiles.")
     for folder in (Folder(location), Folder(location / "raw")):
-        for reader in (graph_tables, tu, pyg):
+        for reader in (graph_tables, tu, ogb, pyg):
             if reader.recognises(folder):
                 return reader.read(folder, options, per_node)
     found = f" It has: {listed(Folder(location).unused())}." * location.is_dir()
     raise UserError(
         f"{path} is neither an npz file nor a folder with nodes and edges tables (.csv, .tsv or .parquet), "
-        f"TU files (NAME_A.txt) or Planetoid files.{found}"
+        f"TU files (NAME_A.txt), OGB's raw files or Planetoid files.{found}"
     )
 
 

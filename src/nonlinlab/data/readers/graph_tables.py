@@ -7,7 +7,7 @@ import pandas as pd
 
 from nonlinlab.data.datasets.graphs import Graphs
 from nonlinlab.data.datasets.targets import Labels
-from nonlinlab.data.readers import node_features
+from nonlinlab.data.readers import features
 from nonlinlab.data.readers.ids import Ids
 from nonlinlab.data.readers.marks import claim_marks, read_split
 from nonlinlab.data.readers.options import Options
@@ -21,7 +21,7 @@ _NODE = ("node_id", "node", "nodeid", "id")
 _SOURCE = ("source", "src", "from")
 _TARGET = ("target", "dst", "to")
 WEIGHT_NAMES = ("weight", "weights", "edge_weight")
-_GRAPH_LABEL = ("label", "y", "target", "class")
+GRAPH_LABEL = ("label", "y", "target", "class")
 _NODE_LABEL = ("label", "class", "target", ":label")  # among node features, y is as likely a coordinate
 
 
@@ -51,17 +51,19 @@ def read(folder: Folder, options: Options, per_node: bool) -> Graphs:
             raise UserError(f"{nodes.source} holds several graphs, but data=nodes takes one.")
         edges.take("graph", *_GRAPH)
     else:
-        samples = table("graphs", "id", *_GRAPH_LABEL, "split")
+        samples = table("graphs", "id", *GRAPH_LABEL, "split")
         ids, owner = _graphs(nodes.require("graph", *_GRAPH), samples)
 
     order, ends = np.argsort(owner, kind="stable"), _edges(edges, node_ids, owner, ids)
     _refuse_total(node_ids, ends)
-    labels = _labels(samples, _NODE_LABEL if per_node else _GRAPH_LABEL) if samples else None
+    groups = samples.groups(len(ids)) if samples else None
+    of_edges, of_graphs = features.named_columns(edges, "edges"), features.named_columns(samples, "graphs")
+    labels = read_labels(samples, _NODE_LABEL if per_node else GRAPH_LABEL) if samples else None
     split = read_split(samples, len(ids)) if samples else None
     if not per_node:
         _drop_marks(nodes, is_split=split is not None or options.resplit)
     weights, directed = _weights(edges, nodes), _is_directed(edges)
-    features = node_features.from_table(nodes, order)
+    of_nodes = features.from_table(nodes, order)
     tables = {"nodes": nodes, "edges": edges} | ({} if samples in (None, nodes) else {"graphs": samples})
     unused = [name for title, one in tables.items() if one for name in one.unused(title)]
     return Graphs(
@@ -70,7 +72,10 @@ def read(folder: Folder, options: Options, per_node: bool) -> Graphs:
         ids.written(),
         labels,
         weights,
-        **features,
+        **features.as_arguments(of_nodes),
+        edge_features=of_edges,
+        graph_features=of_graphs,
+        groups=groups,
         split=split,
         directed=directed,
         per_node=per_node,
@@ -121,10 +126,9 @@ def _refuse_total(nodes: Ids, ends: np.ndarray) -> None:
         nodes.column.fail(last, "{} is in no edge, and looks like a row of totals. Delete it.")
 
 
-def _labels(samples: Table, usual: tuple[str, ...]) -> Labels | None:
+def read_labels(samples: Table, usual: tuple[str, ...]) -> Labels | None:
     names = samples.claim_labels(*usual)
-    given = [samples.column[name] for name in names]
-    columns = [entry for column in given for entry in (column.entries() if column.holds_lists else [column])]
+    columns = [part for name in names for part in samples.column[name].parts()]
     return Labels.read(columns, samples.options, names) if names else None
 
 

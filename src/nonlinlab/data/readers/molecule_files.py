@@ -38,7 +38,7 @@ class _File(NamedTuple):
 
 def read_molecules(path: str, test_path: str | None = None, **choices: Any) -> Molecules:
     """With `test_path`, that file is the test split and `path` gives the training and validation frames."""
-    options = Options.without(("task", "label", "classes", "unlabelled", "directed"), **choices)
+    options = Options.without(("task", "label", "classes", "unlabelled", "positive", "directed"), **choices)
     files = [_read(Path(one).expanduser(), options) for one in (path, test_path) if one is not None]
     frames = [frame for file in files for frame in file.frames]
     sizes = np.array([len(numbers) for numbers, _, _ in frames])

@@ -12,9 +12,9 @@ from nonlinlab.errors import UserError, listed
 
 ROLES = (
     "graph", "node", "id", "source", "target", "weight", "label", "split", "train", "val", "test",
-    "adjacency", "x", "y", "numbers", "positions", "forces",
+    "adjacency", "x", "y", "numbers", "positions", "forces", "smiles",
 )  # fmt: skip
-_NAME_LISTS = ("label", "ignore", "keep", "categorical")
+NAME_LISTS = ("label", "ignore", "keep", "categorical", "edge_features", "graph_features", "group")
 
 
 def column_key(name: object) -> str:
@@ -51,6 +51,10 @@ class Options:
         ignore: Sequence[str] = (),
         keep: Sequence[str] = (),
         categorical: Sequence[str] = (),
+        edge_features: Sequence[str] = (),
+        graph_features: Sequence[str] = (),
+        group: str | None = None,
+        positive: Any = None,
         directed: bool | None = None,
         split_codes: Sequence[str] = (),
         resplit: bool = False,
@@ -70,7 +74,11 @@ class Options:
         self.task, self.directed, self.resplit, self.inherited = task, directed, resplit, inherited
         self.classes, self.unlabelled, self.split_codes = _names(classes), _names(unlabelled), _names(split_codes)
         self.ignore, self.keep, self.categorical = _names(ignore), _names(keep), _names(categorical)
-        self._keys = {option: set(map(column_key, getattr(self, option))) for option in _NAME_LISTS}
+        self.edge_features, self.graph_features = _names(edge_features), _names(graph_features)
+        self.group, self.positive = _names(group), _names(positive)
+        if several := [option for option in ("group", "positive") if len(getattr(self, option)) > 1]:
+            raise UserError(f"data.{several[0]} takes one name, not a list.")
+        self._keys = {option: set(map(column_key, getattr(self, option))) for option in NAME_LISTS}
         self.reading = Reading()
         self.matched: set[tuple[str, str]] = set()  # each option with a name that it has been applied to
         self.found: list[str] = []  # the names of everything in the data
@@ -93,7 +101,7 @@ class Options:
 
     def close(self, source: object, unused: Iterable[str] = ()) -> Reading:
         """Refuse a name that nothing in the data answered to."""
-        named = [(option, name) for option in _NAME_LISTS for name in getattr(self, option)]
+        named = [(option, name) for option in NAME_LISTS for name in getattr(self, option)]
         for option, name in [*((f"columns.{role}", name) for role, name in self.columns.items()), *named]:
             if (option, column_key(name)) in self.matched:
                 continue

@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from nonlinlab.data.datasets.graphs import Graphs
-from nonlinlab.data.readers import node_features
+from nonlinlab.data.readers import features
 from nonlinlab.data.readers.arrays import Arrays
 from nonlinlab.data.readers.marks import read_split
 from nonlinlab.data.readers.options import Options
@@ -47,14 +47,22 @@ def convert(dataset: Any, options: Options, per_node: bool, source: str = "the P
     edges = np.concatenate([graph.edge_index.numpy() + start for graph, start in zip(graphs, starts, strict=True)], 1)
     count = int(sizes[0]) if per_node else len(graphs)
 
+    def of_graphs(name: str) -> np.ndarray:
+        """PyG's users store a graph's vector with or without a first axis of 1."""
+        if len({np.shape(graph[name]) for graph in graphs if name in graph}) > 1:
+            raise UserError(f"{source}: {name} must have the same shape in every graph, to be a graph's feature.")
+        return joined(name).reshape(len(graphs), -1)
+
     targets = {name: joined(name) for name in arrays.claim_labels("y")}
     for y in targets.values():
         if len(y) != count and (per_node or len(y) == sizes.sum() or y.size % count):
             raise UserError(f"{source} has {len(y)} labels for {count} samples. Labels of nodes need data=nodes.")
     x = arrays.get("x", "x")
+    has_codes = x is not None and x.dtype.kind in "iu"
     if x is not None:
         x = arrays.check("x", x.reshape(len(x), -1), int(sizes.sum()), "features")
         x = x.astype(np.promote_types(x.dtype, np.float32))
+    of_edges = features.named_arrays(arrays, "edges", lambda name: arrays.for_each(name, edges.shape[1]))
     name = None if options.says("ignore", "weight", "edge_weight") else arrays.claim("weight", "edge_weight")
     return Graphs(
         sizes,
@@ -62,7 +70,10 @@ def convert(dataset: Any, options: Options, per_node: bool, source: str = "the P
         ids=np.arange(count),
         labels=arrays.labels({name: y.reshape(count, -1) for name, y in targets.items()}),
         weights=arrays.check(name, joined(name).ravel(), edges.shape[1]) if name and edges.size else None,
-        **node_features.from_matrix(x, source, "x", options),
+        **features.as_arguments(features.from_matrix(x, source, "x", options, has_codes)),
+        groups=arrays.groups(count),
+        edge_features=of_edges,
+        graph_features=features.named_arrays(arrays, "graphs", of_graphs),
         split=read_split(arrays, count),
         directed=options.is_directed(True),
         per_node=per_node,

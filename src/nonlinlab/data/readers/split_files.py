@@ -20,7 +20,7 @@ _ID = ("id", "graph_id", "node_id")
 def read_split_file(path: Path, data: Dataset, split_codes: list[str]) -> tuple[list[Split], list[str]]:
     """Its folds, and whatever else it holds."""
     if not path.is_file():
-        raise UserError(f"data.split must be auto, random, ordered or a file, and {path} is no file.")
+        raise UserError(f"data.split must be auto, random, ordered, scaffold or a file, and {path} is no file.")
     splits, unused = _from_json(path, len(data)) if holds_folds(path) else _from_table(path, data, split_codes)
     for split in splits:
         require_disjoint(split, data.ids, f"{path} puts sample")

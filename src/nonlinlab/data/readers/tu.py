@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from nonlinlab.data.datasets.features import Features
 from nonlinlab.data.datasets.graphs import Graphs
 from nonlinlab.data.datasets.targets import Labels
-from nonlinlab.data.readers import node_features
+from nonlinlab.data.readers import features
 from nonlinlab.data.readers.options import Options
 from nonlinlab.data.tables.columns import Column
 from nonlinlab.data.tables.layout import find_layout, is_blank
@@ -49,26 +50,35 @@ def read(folder: Folder, options: Options, per_node: bool) -> Graphs:
         ends[1].refuse(owner[edges[0]] != owner[edges[1]], "the edge to node {} joins two graphs.")
 
     kinds = {"graph_labels": "classification", "graph_attributes": "regression"}
-    order = [part for part in kinds if part in present]
+    as_features = [part for part in kinds if options.says("graph_features", part, part.removesuffix("s"))]
+    order = [part for part in kinds if part in present and part not in as_features]
     order.sort(key=lambda part: (not options.says("label", part), kinds[part] != options.task))
     labels = Labels.read(columns(order[0], len(sizes)), options, order[:1], kinds[order[0]]) if order else None
 
     attributes = columns("node_attributes", len(owner))
     x = np.stack([column.numbers() for column in attributes], 1) if attributes else None
-    features = node_features.from_matrix(x, attributes[0].source if attributes else "", "node_attributes", options)
+    of_nodes = features.from_matrix(x, attributes[0].source if attributes else "", "node_attributes", options)
     for column in columns("node_labels", len(owner)):
         if options.says("ignore", column.name):
             options.reading.unused.append(column.name)
             continue
-        features.setdefault("categorical", []).append(column)
+        of_nodes.categorical.append(column)
         if options.says("keep", column.name, "node_labels") | options.says("categorical", column.name, "node_labels"):
-            features["vouched"].append(column.name)
+            of_nodes.vouched = [*(of_nodes.vouched or ()), column.name]
+
+    def further(owner: str, rows: int) -> Features | None:
+        parts = [part for part in present if part.startswith(owner[:-1])]
+        named = [part for part in parts if options.says(f"{owner[:-1]}_features", part, part.removesuffix("s"))]
+        return features.further(owner, [(p, columns(p, rows), p.endswith("labels")) for p in named], options)
+
     return Graphs(
         sizes,
         edges,
         ids=np.arange(1, len(sizes) + 1),
         labels=labels,
-        **features,
+        **features.as_arguments(of_nodes),
+        edge_features=further("edges", edges.shape[1]),
+        graph_features=further("graphs", len(sizes)),
         directed=options.is_directed(True),
         source=str(folder.path),
         reading=options.close(folder.path, folder.unused()),

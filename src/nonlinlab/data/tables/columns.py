@@ -126,8 +126,10 @@ class Column:
             self.fail(position, f"the cells of {self.name} hold lists, such as {{}}. Give each number its own column.")
         self.fail(position, f"{self.name} is {{}}, not a finite plain number.{hint}")
 
-    def entries(self) -> list[Column]:
-        """A column of equally long lists as one column for each place in them, named NAME_0, NAME_1 and so on."""
+    def parts(self) -> list[Column]:
+        """Itself; or if it holds equally long lists, a column for each place, named NAME_0, NAME_1 and so on."""
+        if not self.holds_lists:
+            return [self]
         lengths = self.cells.map(lambda cell: len(cell) if isinstance(cell, np.ndarray) else 0).to_numpy()
         self.refuse((lengths == 0) | (lengths != lengths[0]), f"{self.name} must hold a list as long as the others.")
         frame = pd.DataFrame(np.stack(self.cells.tolist()), index=self.cells.index)

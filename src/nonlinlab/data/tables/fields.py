@@ -12,6 +12,7 @@ class Fields(ABC):
     """Each name is taken once. Those `left` at the end are features, or are reported as unused."""
 
     noun: str
+    grouping: str | None = None  # the field that `groups` has found
 
     def __init__(self, source: str, names: Iterable[str], options: Options) -> None:
         self.source, self.options, self.names = source, options, list(names)
@@ -61,6 +62,19 @@ class Fields(ABC):
             self.options.says("label", name)
         return [] if None in names else [str(name) for name in names]
 
+    def groups(self, count: int) -> Column | None:
+        """The field that `data.group` names. It may have another role too, but is no node's feature unless kept."""
+        name = next((name for name in self.names if self.options.says("group", name)), None)
+        if name is None:
+            return None
+        column, *more = self.columns(name, count)
+        if more:
+            raise UserError(f"{self.source}: {name} must have one group for each sample.")
+        column = column if column.holds_numbers else column.literal()
+        column.refuse(column.missing, f"{column.name} is missing.")
+        self.grouping = name
+        return column
+
     def leave_out(self, name: str | None) -> bool:
         """Whether `data.ignore` names this field."""
         return name is not None and self.options.says("ignore", name)
@@ -68,4 +82,4 @@ class Fields(ABC):
     def unused(self, place: str = "") -> list[str]:
         for name in self.names:
             self.leave_out(name)  # to ignore what is no feature anyway is no mistake
-        return [f"{name}{place and f' in {place}'}" for name in self.left]
+        return [f"{name}{place and f' in {place}'}" for name in self.left if name != self.grouping]

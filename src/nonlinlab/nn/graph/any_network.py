@@ -25,6 +25,9 @@ class AnyGraphNetwork(nn.Module):
         self.network, self.caller = network, Caller(network)
         self.per_node, self.pooling = per_node, one_of("pooling", pooling, POOLINGS)
 
+    def takes(self, name: str) -> bool:
+        return self.caller.takes_anything or name in self.caller.named
+
     def forward(
         self, x: Tensor, edge_index: Tensor, batch: Membership = None, edge_weight: Tensor | None = None, **inputs: Any
     ) -> Tensor | dict[str, Tensor]:

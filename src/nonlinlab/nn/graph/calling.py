@@ -11,7 +11,10 @@ from torch.overrides import TorchFunctionMode
 from nonlinlab.linalg.segments import Membership, Segments, graph_index
 from nonlinlab.linalg.tracing import is_traced
 
-_REMEDIES = {"edge_weight": " Choose a model that uses edge weights, or leave them out with data.ignore=[weight]."}
+_REMEDIES = {
+    "edge_weight": " Choose a model that uses edge weights, or leave them out with data.ignore=[weight].",
+    "edge_attr": " Choose a model that uses edge features, or leave them out with data.ignore.",
+}
 
 
 class Caller:

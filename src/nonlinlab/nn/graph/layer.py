@@ -28,6 +28,20 @@ def adjacency_matrix(edge_index: Tensor, edge_weight: Tensor | None, num_nodes: 
     )
 
 
+def for_entries(a: SparseMatrix, edge_attr: Tensor) -> Tensor:
+    """With zeros for the self-loops that normalising has added."""
+    added = a.rows.shape[0] - edge_attr.shape[0]
+    return nn.functional.pad(edge_attr, (0, 0, 0, added)) if added else edge_attr
+
+
+def require_features(module: nn.Module, name: str, features: Tensor | None, rows: int, channels: int) -> None:
+    if features is not None and not channels:
+        raise ValueError(f"this {type(module).__name__} takes no {name}, which would be dropped")
+    if channels and (features is None or features.shape != (rows, channels)):
+        found = "none" if features is None else list(features.shape)
+        raise ValueError(f"this {type(module).__name__} needs {name} of [{rows}, {channels}], but got {found}")
+
+
 def batch_and_weights(
     x: Tensor, edge_index: Tensor | SparseMatrix, third: Membership, edge_weight: Tensor | None
 ) -> tuple[Membership, Tensor | None]:
@@ -46,7 +60,12 @@ def batch_and_weights(
 
 
 class GraphLayer(nn.Module):
-    """A layer from [nodes, in_channels] to [nodes, out_channels]. Subclasses write `transform`."""
+    """A layer from [nodes, in_channels] to [nodes, out_channels]. Subclasses write `transform`.
+
+    One that uses edge features sets `edge_channels`. Its `transform` then gets `edge_attr`, a row for each entry of A.
+    """
+
+    edge_channels = 0
 
     def __init__(self, in_channels: int, out_channels: int, adjacency: str) -> None:
         super().__init__()
@@ -54,18 +73,27 @@ class GraphLayer(nn.Module):
         self.adjacency = one_of("adjacency", adjacency, ADJACENCIES)
 
     def forward(
-        self, x: Tensor, edge_index: Tensor | SparseMatrix, batch: Membership = None, edge_weight: Tensor | None = None
+        self,
+        x: Tensor,
+        edge_index: Tensor | SparseMatrix,
+        batch: Membership = None,
+        edge_weight: Tensor | None = None,
+        edge_attr: Tensor | None = None,
     ) -> Tensor:
         """Messages flow from `edge_index[0]` to `edge_index[1]`, as in PyG. A `SparseMatrix` is used as it is.
 
         Floating-point numbers in the place of `batch` are the edges' weights, where PyG's `GCNConv` has them.
         """
         batch, edge_weight = batch_and_weights(x, edge_index, batch, edge_weight)
+        edges = edge_index.shape[1] if isinstance(edge_index, Tensor) else edge_index.rows.shape[0]
+        require_features(self, "edge_attr", edge_attr, edges, self.edge_channels)
         if isinstance(edge_index, Tensor):
             edge_index = adjacency_matrix(edge_index, edge_weight, len(x), self.adjacency)
         elif edge_weight is not None:
             raise ValueError("a SparseMatrix holds its own weights, so it takes no edge_weight")
-        return self.transform(x, edge_index, batch)
+        if edge_attr is None:
+            return self.transform(x, edge_index, batch)
+        return self.transform(x, edge_index, batch, edge_attr=for_entries(edge_index, edge_attr))  # type: ignore[call-arg]
 
     def transform(self, x: Tensor, a: SparseMatrix, batch: Membership) -> Tensor:
         raise NotImplementedError

@@ -6,11 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from nonlinlab.linalg.segments import Membership
+from nonlinlab.linalg.segments import Membership, graph_index
 from nonlinlab.nn.graph.edge_list_layer import EdgeListLayer, build_layer
-from nonlinlab.nn.graph.layer import ADJACENCIES, adjacency_matrix, batch_and_weights
+from nonlinlab.nn.graph.encoding import FeatureEmbedding, RandomWalkEncoding
+from nonlinlab.nn.graph.layer import ADJACENCIES, adjacency_matrix, batch_and_weights, for_entries, require_features
 from nonlinlab.nn.graph.normalisation import BatchNorm
 from nonlinlab.nn.graph.pooling import POOLINGS, pool
+from nonlinlab.nn.graph.virtual_node import VirtualNode
 from nonlinlab.nn.options import one_of, require_counts
 
 _NORMS: dict[str, Callable[[int], nn.Module]] = {"none": nn.Identity, "layer": nn.LayerNorm, "batch": BatchNorm}
@@ -28,6 +30,10 @@ class GraphNetwork(nn.Module):
         readout: the head sees the "last" layer's output, or "all": the input and every layer's output.
         head: "linear", or "mlp" with one hidden ReLU layer.
         per_node: skip the pooling, and give a row for each node.
+        edge_channels: the width of `edge_attr`, for a layer with a parameter `edge_channels` or `edge_dim`.
+        graph_channels: the width of `graph_attr`, which joins what the head sees.
+        encoding: "random_walk" adds `walk_steps` features to each node.
+        embed: map the input linearly to `hidden_channels` before the first layer.
     """
 
     def __init__(
@@ -45,6 +51,12 @@ class GraphNetwork(nn.Module):
         readout: str = "last",
         head: str = "linear",
         per_node: bool = False,
+        edge_channels: int = 0,
+        graph_channels: int = 0,
+        encoding: str = "none",
+        walk_steps: int = 16,
+        virtual_node: bool = False,
+        embed: bool = False,
         **layer_options: Any,
     ) -> None:
         super().__init__()
@@ -52,36 +64,82 @@ class GraphNetwork(nn.Module):
         self.pooling = one_of("pooling", pooling, POOLINGS)
         self.readout = one_of("readout", readout, ("last", "all"))
         self.residual, self.per_node = residual, per_node
-        self.layers, widths = nn.ModuleList(), [in_channels]
+        is_encoded = one_of("encoding", encoding, ("none", "random_walk")) != "none"
+        self.encoding = RandomWalkEncoding(walk_steps) if is_encoded else None
+        in_channels += walk_steps if is_encoded else 0
+        self.embedding = FeatureEmbedding(in_channels, hidden_channels) if embed else None
+        self.layers, widths = nn.ModuleList(), [hidden_channels if embed else in_channels]
         for _ in range(num_layers):
-            made = build_layer(layer, widths[-1], hidden_channels, **layer_options)
+            made = build_layer(layer, widths[-1], hidden_channels, edge_channels, **layer_options)
             self.layers.append(made)
             widths.append(made.out_channels if isinstance(made, EdgeListLayer) else hidden_channels)
         self.adjacency = _adjacency_for(self.layers[0], adjacency)
+        self.edge_channels, self.graph_channels = getattr(self.layers[0], "edge_channels", 0), graph_channels
+        if virtual_node and num_layers == 1:
+            raise ValueError("a virtual node stands between two layers, so it needs num_layers of at least 2")
+        self.virtual_nodes = nn.ModuleList(VirtualNode(width) for width in widths[1:-1] if virtual_node)
         self.norms = nn.ModuleList(_NORMS[one_of("norm", norm, _NORMS)](width) for width in widths[1:])
         self.dropout = nn.Dropout(dropout)
-        seen = widths[-1] if readout == "last" else sum(widths)
+        seen = (widths[-1] if readout == "last" else sum(widths)) + graph_channels
         self.head = nn.Sequential()
         if one_of("head", head, ("linear", "mlp")) == "mlp":
             self.head.extend([nn.Linear(seen, hidden_channels), nn.ReLU(), self.dropout])
             seen = hidden_channels
         self.head.append(nn.Linear(seen, out_channels))
 
+    def takes(self, name: str) -> bool:
+        return name != "edge_attr" or self.edge_channels > 0
+
+    def node_inputs(self, edge_index: Tensor, num_nodes: int, edge_weight: Tensor | None) -> dict[str, Tensor]:
+        """Inputs that no weight changes. Training asks for them once, for all graphs, and gives each batch its rows."""
+        return {} if self.encoding is None else {"walks": self.encoding.walks(edge_index, num_nodes, edge_weight)}
+
     def forward(
-        self, x: Tensor, edge_index: Tensor, batch: Membership = None, edge_weight: Tensor | None = None
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        batch: Membership = None,
+        edge_weight: Tensor | None = None,
+        *,
+        edge_attr: Tensor | None = None,
+        graph_attr: Tensor | None = None,
+        walks: Tensor | None = None,
     ) -> Tensor:
-        """[nodes, in_channels] to [graphs, out_channels]."""
+        """[nodes, in_channels] to [graphs, out_channels]. `walks` is the encoding's input, if it is at hand."""
         batch, edge_weight = batch_and_weights(x, edge_index, batch, edge_weight)
+        require_features(self, "edge_attr", edge_attr, edge_index.shape[1], self.edge_channels)
+        if graph_attr is not None or self.graph_channels:
+            owners, count = graph_index(x, batch)
+            require_features(self, "graph_attr", graph_attr, count, self.graph_channels)
+            graph_attr = graph_attr[owners] if self.per_node and graph_attr is not None else graph_attr
+        if self.encoding is not None:
+            x = self.encoding(x, self.encoding.walks(edge_index, x.shape[0], edge_weight) if walks is None else walks)
+        if self.embedding is not None:
+            x = self.embedding(x)
+        states = self._states(x, edge_index, batch, edge_weight, edge_attr)
+        seen = torch.cat(states, 1) if self.per_node else pool(states, batch, self.pooling)
+        return self.head(seen if graph_attr is None else torch.cat([seen, graph_attr], 1))
+
+    def _states(
+        self, x: Tensor, edge_index: Tensor, batch: Membership, edge_weight: Tensor | None, edge_attr: Tensor | None
+    ) -> list[Tensor]:
+        """The nodes' features that the head reads."""
         if self.adjacency is None:
             graph: tuple[Any, ...] = edge_index, batch, edge_weight
         else:
             graph = adjacency_matrix(edge_index, edge_weight, x.shape[0], self.adjacency), batch
-        states = [x]
+            edge_attr = None if edge_attr is None else for_entries(graph[0], edge_attr)
+        of_edges = {} if edge_attr is None else {"edge_attr": edge_attr}
+        states, virtual = [x], 0.0
         for depth, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
-            update = self.dropout(norm(layer(x, *graph)))
-            x = x + update if self.residual and depth else update
+            given = x
+            if depth and self.virtual_nodes:
+                given, virtual = self.virtual_nodes[depth - 1](x, virtual, batch)
+            update = self.dropout(norm(layer(given, *graph, **of_edges)))
+            follows_on = depth or (self.embedding is not None and update.shape[1] == x.shape[1])
+            x = x + update if self.residual and follows_on else update
             states = [*states, x] if self.readout == "all" else [x]
-        return self.head(torch.cat(states, 1) if self.per_node else pool(states, batch, self.pooling))
+        return states
 
 
 def _adjacency_for(layer: nn.Module, asked: str | None) -> str | None:

@@ -1,0 +1,30 @@
+"""Warm-up and linear decay."""
+
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
+
+
+class LinearSchedule(LRScheduler):
+    """The rate rises from 0 over the share `warmup` of `total_iters` epochs, then falls to `end_factor` times its peak.
+
+    `step` sets the rate of the next epoch's middle, and `move_to` that of any moment.
+    """
+
+    def __init__(self, optimizer: Optimizer, total_iters: int, warmup: float = 0.05, end_factor: float = 0.0) -> None:
+        if not (total_iters >= 1 and 0 <= warmup < 1 and 0 <= end_factor <= 1):
+            raise ValueError("it needs total_iters ≥ 1, 0 ≤ warmup < 1 (a share of the run) and 0 ≤ end_factor ≤ 1")
+        self.total_iters, self.warmup, self.end_factor = total_iters, warmup, end_factor
+        super().__init__(optimizer)
+
+    def get_lr(self) -> list[float]:  # type: ignore[override]
+        return self._rates(self.last_epoch + 0.5)
+
+    def move_to(self, epochs: float) -> None:
+        for group, rate in zip(self.optimizer.param_groups, self._rates(epochs), strict=True):
+            group["lr"] = rate
+
+    def _rates(self, epochs: float) -> list[float]:
+        done = min(1.0, epochs / self.total_iters)
+        fallen = (done - self.warmup) / (1 - self.warmup)
+        factor = done / self.warmup if fallen < 0 else 1 - fallen * (1 - self.end_factor)
+        return [float(peak) * factor for peak in self.base_lrs]

@@ -14,7 +14,7 @@ from nonlinlab.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
-GRAPH_MODELS = ["diag_gnn", "spectral_gnn", "gcn", "gin", "linear"]
+GRAPH_MODELS = ["diag_gnn", "spectral_gnn", "gcn", "gin", "gine", "linear"]
 AUROC = "+task.metrics.roc_auc={_target_:torchmetrics.AUROC,task:multiclass}"
 FEW = ["data.num_train=33", "data.num_val=9", "data.num_test=9"]
 
@@ -92,6 +92,19 @@ def molecule_tables(count=24):
         "edges": pd.DataFrame(edges, columns=["graph_id", "source", "target", "weight"]),
         "graphs": pd.DataFrame(graphs, columns=["graph_id", "label"]),
     }
+
+
+def smiles_table():
+    """Chains on eight scaffolds, with a made-up scalar and two binary labels, of which some are missing."""
+    cores = ["c1ccccc1", "C1CCCCC1", "c1ccncc1", "C1CCOC1", "c1ccsc1", "C1CC1", "C1CCNCC1", "c1ccoc1"]
+    tails = ["", "C", "CO", "CC=O", "CCN"]
+    table = pd.DataFrame({"smiles": [core + tail for core in cores for tail in tails]})
+    rows = np.arange(len(table))
+    return table.assign(
+        size=table["smiles"].str.len() + np.sin(rows).round(2),
+        aromatic=np.where(rows % 7 == 3, np.nan, table["smiles"].str.contains("c")),
+        oxygen=np.where(rows % 6 == 1, np.nan, table["smiles"].str.contains("O")),
+    )
 
 
 def write_tables(folder, tables, **options):

@@ -1,8 +1,8 @@
 """Time nonlinlab and its peers in turn, with the same threads and the same work, and print Markdown tables.
 
-    python scripts/benchmark --data DIR [--device cuda] [operator equivariant epochs compare scale commands]
+    python scripts/benchmark --data DIR [--device cuda] [operator equivariant epochs compare scale molecules commands]
 
-DIR holds tu/MUTAG, tu/NCI1 and tu/PROTEINS. Run it on a quiet machine.
+DIR holds tu/MUTAG, tu/NCI1, tu/PROTEINS and smiles/HIV.csv. Run it on a quiet machine.
 """
 
 import argparse
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import torch
 
-PARTS = ["operator", "equivariant", "epochs", "compare", "scale", "commands"]
+PARTS = ["operator", "equivariant", "epochs", "compare", "scale", "molecules", "commands"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -50,9 +50,13 @@ def peak_megabytes(call: Callable[[], object], device: torch.device) -> float:
 
 
 def python(*words: object, code: int = 0) -> tuple[float, float, str]:
-    """Seconds, peak resident megabytes and output of a fresh Python process."""
+    return timed(sys.executable, *words, code=code)
+
+
+def timed(*words: object, code: int = 0) -> tuple[float, float, str]:
+    """Seconds, peak resident megabytes and output of a fresh process."""
     began, peak = time.perf_counter(), 0
-    command = [sys.executable, *map(str, words)]
+    command = list(map(str, words))
     process = psutil.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, cwd=Path(__file__).parent, text=True
     )

@@ -27,7 +27,7 @@ def test_a_run_prints_and_keeps_what_inspect_says(tmp_path, train, inspect, caps
     expected = {
         "samples": f"24 graphs, with {len(tables['nodes'])} nodes and {len(tables['edges'])} weighted undirected edges",
         "features": "numeric: charge; categorical: element (3)",
-        "target": "label: 2 classes, safe (12), toxic (12)",
+        "target": "label: 2 classes, safe (12), toxic (12); toxic is positive",
         "split": "16 train, 4 val, 4 test; column split",
         "repeated": "no sample is in two parts",
         "unused": "bond in edges, notes.txt",
@@ -105,7 +105,7 @@ def test_a_copy_of_the_label_in_an_array(tmp_path, inspect, refusal):
         ({"label": [f"stop {row}" for row in ROWS]}, "", "12 of 12 samples are each their own class"),
         ({}, "data.unlabelled=[-1]", "no label in"),
         ({"label": 0.1}, "", "nothing to learn"),
-        ({"p": ROWS % 2, "q": ROWS % 3 == 0}, "data.label=[p,q]", "all 0 or 1"),
+        ({"p": ROWS % 2, "q": ROWS % 4 == 0}, "data.label=[p,q]", "all 0 or 1"),
         ({"p": ROWS % 2, "q": ROWS % 3 == 0}, "data.label=[p,q] data.task=classification", "one label for a sample"),
     ],
 )
@@ -116,16 +116,28 @@ def test_what_cannot_be_meant_is_refused(nodes, refusal, columns, words, message
 @pytest.mark.parametrize(
     ("columns", "words", "target"),
     [
-        ({"label": [0, 1, -1] * 4}, "data.unlabelled=[-1]", "2 classes, 0 (4), 1 (4)"),
+        ({"label": [0, 1, -1] * 4}, "data.unlabelled=[-1]", "2 classes, 0 (4), 1 (4); 1 is positive"),
         ({"label": [0, 1, -1] * 4}, "data.classes=[-1,0,1]", "3 classes, -1 (4), 0 (4), 1 (4)"),
-        ({"label": [0, 1, -1] * 4, "split": ["train", "train", "", "val", "test", ""] * 2}, "", "0 (4), 1 (4)"),
-        ({"label": ["EU", "AS", "NA"] * 4}, "data.unlabelled=[NA]", "2 classes, AS (4), EU (4)"),
+        (
+            {"label": [0, 1, -1] * 4, "split": ["train", "train", "", "val", "test", ""] * 2},
+            "",
+            "0 (4), 1 (4); 1 is positive",
+        ),
+        ({"label": ["EU", "AS", "NA"] * 4}, "data.unlabelled=[NA]", "2 classes, AS (4), EU (4); EU is positive"),
         ({"label": ["EU", "AS", "NA"] * 4}, "data.classes=[EU,AS,NA]", "3 classes, AS (4), EU (4), NA (4)"),
         ({"label": [0.5, 2.5, -999] * 4}, "data.unlabelled=[-999]", "a scalar, from 0.5 to 2.5"),
         (
             {"p": ROWS < 5, "q": ROWS >= 5},
             "data.label=[p,q] data.task=classification",
-            "p, q: 2 classes, p (5), q (7)",
+            "p, q: 2 classes, p (5), q (7); p is positive",
+        ),
+        ({"label": ["no", "yes", "yes"] * 4}, "", "yes is positive"),
+        ({"label": ["ill", "well", "well"] * 4}, "", "ill is positive"),
+        ({"label": ["ill", "well", "well"] * 4}, "data.positive=well", "well is positive"),
+        (
+            {"p": [0.5, None, 2, None] * 3, "q": [1, 3, -1, None] * 3},
+            "data.label=[p,q] data.unlabelled=[-1] data.ignore=[label]",
+            "2 scalars, from 0.5 to 2, 1 to 3; 6 of 18 values missing",
         ),
     ],
 )

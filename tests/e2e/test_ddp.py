@@ -5,7 +5,7 @@ import sys
 
 import pytest
 import torch
-from helpers import AUROC, assert_same_run, evaluate, finish, start, wait_until, weights
+from helpers import AUROC, assert_same_run, evaluate, finish, smiles_table, start, wait_until, weights
 from plugins import sabotage
 
 from nonlinlab.runs import RunFolder
@@ -41,6 +41,18 @@ def test_a_grid_of_distributed_jobs_gives_one_correct_run_each(train, tmp_path):
     assert len(folders) == len(list(tmp_path.glob("grid/**/offline-run-*"))) == 2
     for folder, model in zip(folders, ("spectral_gnn", "diag_gnn"), strict=True):
         assert_equal_up_to_rounding(folder, train(f"model={model}", *words))
+
+
+def test_auroc_of_labels_with_gaps_and_muons_steps_equal_one_devices(train, tmp_path):
+    split = ["train"] * 15 + ["val"] + ["test"] * 24
+    smiles_table().assign(split=split).to_csv(tmp_path / "table.csv", index=False)
+    words = [f"data.path={tmp_path / 'table.csv'}", "data=smiles", "data.label=[aromatic,oxygen]", "data.batch_size=7"]
+    words += ["model=gine", "model.hidden_channels=8", "model.encoding=random_walk", "task.class_weights=balanced"]
+    words += ["logger=none", "trainer.max_epochs=2", "trainer.precision=64-true", "optimizer.adamw_factor=0"]
+    finish(start("train", "trainer=ddp_cpu", "optimizer=muon", *words, f"output_dir={tmp_path / 'two'}"))
+    single = train("optimizer=muon", *words)
+    assert single.summary()["val/auroc"] is None and 0 < single.summary()["test/auroc"] < 1
+    assert_equal_up_to_rounding(RunFolder(tmp_path / "two"), single)
 
 
 def test_a_pyg_network_with_torchs_batch_norm_equals_one_device(train, tmp_path):

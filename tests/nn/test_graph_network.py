@@ -20,6 +20,7 @@ SPEC = Spec("graphs", "classes", in_channels=5, out_channels=3)
 VARIANTS = [f"model={name}" for name in GRAPH_MODELS] + [
     "model.sign=smooth model.pooling=max model.norm=layer",
     "model.normalisation=graph model.adjacency=normalised model.pooling=mean model.readout=last model.head=linear",
+    "model=gcn model.encoding=random_walk model.virtual_node=true model.embed=true",
 ]
 
 

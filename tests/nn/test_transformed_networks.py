@@ -26,6 +26,7 @@ def value_and_gradients(model, *inputs):
         (nn.SpectralConv, {"pooling": "root"}, "segments"),
         (nn.GCNConv, {"pooling": "max"}, "none"),
         (nn.GINConv, {}, "segments"),
+        (nn.GINEConv, {"encoding": "random_walk", "virtual_node": True, "embed": True}, "segments"),
         (nn.LinearConv, {"per_node": True}, "none"),
     ],
 )

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 import torch
+from scipy.special import huber
 from sklearn import metrics
+from sklearn.utils.class_weight import compute_sample_weight
 
+from nonlinlab.config.schema import TaskConfig
 from nonlinlab.data import Batch, Spec
 from nonlinlab.tasks import task_for
 from nonlinlab.tasks.beamforming import regularised_zero_forcing, sum_rate, wmmse
@@ -27,6 +30,67 @@ def test_regression_agrees_with_scikit_learn():
     assert scores["mae"] == pytest.approx(metrics.mean_absolute_error(target, output))
     assert scores["loss"] == pytest.approx(metrics.mean_squared_error(target, output) / 100)
     assert scores["relative_mse"] == pytest.approx(1 - metrics.r2_score(target, output))
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+def test_ranking_two_classes_agrees_with_scikit_learn_also_with_ties(positive):
+    logits, labels = torch.randint(-2, 3, (50, 2)).double(), (torch.rand(50) < 0.3).long()
+    scores = task_for(Spec("graphs", "classes", 1, 2, positive=positive)).score(in_uneven_batches(logits, labels))
+    pair = labels == positive, logits.softmax(1)[:, positive]
+    assert scores["auroc"] == pytest.approx(metrics.roc_auc_score(*pair))
+    assert scores["average_precision"] == pytest.approx(metrics.average_precision_score(*pair))
+
+
+def test_binary_labels_are_scored_where_they_are_known_and_have_both_values():
+    logits, labels = 0.4 * torch.rand(60, 3, dtype=torch.float64), (torch.rand(60, 3) < 0.4).float()
+    labels[:, 2] = 0
+    labels[torch.rand(60, 3) < 0.3] = torch.nan
+    known, spec = ~labels.isnan(), Spec("graphs", "labels", 1, 3)
+    own = {"f1": {"_target_": "torchmetrics.F1Score", "task": "multilabel", "threshold": 0.55}}
+    scores = task_for(spec, TaskConfig(metrics=own)).score(in_uneven_batches(logits, labels))
+    pairs = [(labels[known[:, k], k], logits[known[:, k], k]) for k in range(2)]
+    assert scores["auroc"] == pytest.approx(np.mean([metrics.roc_auc_score(*pair) for pair in pairs]))
+    assert scores["average_precision"] == pytest.approx(np.mean([metrics.average_precision_score(*p) for p in pairs]))
+    assert scores["f1"] == pytest.approx(metrics.f1_score(labels[known], logits[known].sigmoid() > 0.55))
+    total = metrics.log_loss(labels[known], logits[known].sigmoid(), normalize=False)
+    assert scores["loss"] == pytest.approx(total / labels.numel())
+    given = task_for(spec, TaskConfig(loss={"_target_": "torch.nn.BCEWithLogitsLoss"}))
+    assert given.score(in_uneven_batches(logits, labels))["loss"] == pytest.approx(scores["loss"])
+
+
+@pytest.mark.parametrize("loss", [None, "mse", "l1", "huber"])
+def test_a_missing_scalar_adds_to_no_score_and_no_gradient(loss):
+    output, target = 3 * torch.randn(2, 30, 2, dtype=torch.float64)
+    target[torch.rand(30, 2) < 0.3] = torch.nan
+    known, spec = ~target.isnan(), Spec("graphs", "scalars", 1, 2, output_shift=[1.0, 1.0], output_scale=[2.0, 2.0])
+    task, errors = task_for(spec, TaskConfig(loss=loss)), ((output - target)[known] / 2).numpy()
+    scores = task.score(in_uneven_batches(output, target))
+    terms = {"l1": abs(errors), "huber": huber(1, errors)}.get(loss, errors**2)
+    assert scores["loss"] == pytest.approx(terms.sum() / target.numel())
+    assert scores["mae"] == pytest.approx(metrics.mean_absolute_error(target[known], output[known]))
+    assert scores["rmse"] == pytest.approx(metrics.root_mean_squared_error(target[known], output[known]))
+    task.total_loss({"y": output.requires_grad_()}, Batch({}, {"y": target}, 30)).backward()
+    assert torch.equal(output.grad != 0, known)
+
+
+@pytest.mark.parametrize("weights", ["balanced", {1: 5}])
+def test_class_weights_are_scikit_learns(weights):
+    logits, labels = torch.randn(30, 3, dtype=torch.float64), torch.tensor([0] * 20 + [1] * 3 + [2] * 7)
+    task = task_for(Spec("graphs", "classes", 1, 3, outputs=["0", "1", "2"]), TaskConfig(class_weights=weights))
+    answers = in_uneven_batches(logits, labels)
+    task.outputs[0].fit(batch for _, batch in answers)
+    of_samples = compute_sample_weight(weights, labels.numpy())
+    total = metrics.log_loss(labels, logits.softmax(1), sample_weight=of_samples, normalize=False)
+    assert task.score(answers)["loss"] == pytest.approx(total / 30)
+
+
+def test_balanced_labels_have_their_least_loss_at_even_odds():
+    labels = torch.tensor([[1.0, 1], [0, 1], [0, torch.nan], [0, 0]])
+    task = task_for(Spec("graphs", "labels", 1, 2, outputs=["a", "b"]), TaskConfig(class_weights="balanced"))
+    batch, logit = Batch({}, {"y": labels}, 4), torch.zeros(2, requires_grad=True)
+    task.outputs[0].fit([batch])
+    task.total_loss({"y": logit.expand(4, 2)}, batch).backward()
+    torch.testing.assert_close(logit.grad, torch.zeros(2))
 
 
 def test_least_squares_reference_agrees_with_numpy():

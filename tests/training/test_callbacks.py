@@ -104,7 +104,7 @@ def test_weight_averaging_keeps_and_scores_the_average(train, refusal, norm):
     [
         f"callbacks=[early_stopping,model_checkpoint,lr_monitor] {LOGGING} data.num_workers=2 model.dropout=0.2",
         "callbacks=swa callbacks.swa.swa_epoch_start=1",
-        f"+callbacks.ema={{_target_:{STOCK}.EMAWeightAveraging,decay:0.5}}",
+        "callbacks=ema callbacks.ema.decay=0.5 optimizer=muon scheduler=linear model=gine data.num_workers=1",
     ],
 )
 def test_a_run_with_callbacks_resumes_to_the_same_bits(train, tmp_path, words):
@@ -116,7 +116,7 @@ def test_a_run_with_callbacks_resumes_to_the_same_bits(train, tmp_path, words):
 
 
 def test_the_best_weights_are_the_moving_average_that_was_validated(train):
-    folder = train(f"+callbacks.ema={{_target_:{STOCK}.EMAWeightAveraging,decay:0.9}}", *FEW)
+    folder = train("callbacks=ema", "callbacks.ema.decay=0.9", *FEW)
     model, data = nonlinlab.load(folder.path), synthetic_graphs(33, 9, 9)
     batch = data.encode(model.spec)(data.split.val)
     loss = torch.nn.functional.cross_entropy(outputs_of(model, batch)["y"].detach(), batch.y)

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import GRAPH_MODELS, ROOT, molecule_tables, path_tables, water_frames, write_tables
+from helpers import GRAPH_MODELS, ROOT, molecule_tables, path_tables, smiles_table, water_frames, write_tables
 
 from nonlinlab.cli import main
 from nonlinlab.runs import RunFolder
@@ -21,6 +21,9 @@ RUNS = {
     "lennard_jones": f"model=equivariant_mlp data=lennard_jones {TINY}",
     "graphs": "model=gcn data=graphs data.path={root}/graphs data.batch_size=8",
     "scalars": "model=gin data=graphs data.path={root}/scalars data.batch_size=8 +task.loss._target_=torch.nn.L1Loss",
+    "smiles": "model=gine data=smiles data.path={root}/smiles.csv data.label=[aromatic,oxygen] data.batch_size=8 "
+    "data.graph_features=[size] model.encoding=random_walk model.virtual_node=true task.class_weights=balanced",
+    "muon": f"model=gin optimizer=muon optimizer.lr=1e-3 scheduler=linear {TINY}",
     "nodes": "model=spectral_gnn data=nodes data.path={root}/nodes",
     "vectors": "model=equivariant_mlp data=vectors data.path={root}/vectors.npz data.batch_size=8",
     "molecules": "experiment=molecules data.path={root}/water.xyz data.batch_size=8",
@@ -37,6 +40,7 @@ def root(tmp_path_factory):
     write_tables(root / "nodes", path_tables(2000))
     x = np.random.default_rng(0).normal(size=(20, 5, 2))
     np.savez(root / "vectors.npz", x=x, y=np.arange(20) % 2)
+    smiles_table().to_csv(root / "smiles.csv", index=False)
     (root / "water.xyz").write_text(water_frames(20))
     return root
 

@@ -21,7 +21,7 @@ _COMMANDS = {
     ),
     "predict": (
         "write predictions for unlabelled data",
-        "run=DIR input=PATH output=FILE [overwrite=true] [device=cpu]",
+        "run=DIR input=PATH output=FILE [overwrite=true] [device=cpu] | run=COMPARISON model=NAME …",
     ),
     "compare": ("compare models over seeds and folds", "models=[diag_gnn,gcn] seeds=5 folds=10 | resume=DIR"),
     "sweep": ("search hyperparameters with Optuna", "sweep=diag_gnn trials=50 [export=FILE.yaml] | resume=DIR"),

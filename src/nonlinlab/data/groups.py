@@ -39,9 +39,10 @@ def at_random(
         raise UserError(f"{len(sizes)} groups cannot fill {f'{folds} folds' if folds else 'the parts of a split'}.")
     left, held_out = np.random.default_rng(seed).permutation(len(sizes)), dict[str, np.ndarray]()
     for name, share in missing.items():
-        is_taken = (
-            _folds(sizes[left], folds) == fold if folds and not held_out else _near(sizes[left], share * len(own))
-        )
+        if folds and not held_out:
+            is_taken = _folds(sizes[left], folds) == fold
+        else:
+            is_taken = _near(sizes[left], share * len(own), len(missing) - len(held_out))
         held_out[name], left = split.train[np.isin(own, left[is_taken])], left[~is_taken]
     return split._replace(train=split.train[np.isin(own, left)], **held_out)
 
@@ -55,12 +56,15 @@ def _folds(sizes: np.ndarray, count: int) -> np.ndarray:
     return folds
 
 
-def _near(sizes: np.ndarray, wanted: float) -> np.ndarray:
-    """In order, each group that brings the number of samples nearer to `wanted`. If none does, the smallest."""
-    is_taken, total = np.zeros(len(sizes), bool), 0
+def _near(sizes: np.ndarray, wanted: float, spare: int) -> np.ndarray:
+    """In order, each group that brings the number of samples nearer to `wanted`. If none does, the smallest.
+
+    `spare` groups are left for the other parts.
+    """
+    is_taken, total, left = np.zeros(len(sizes), bool), 0, len(sizes)
     for group, size in enumerate(sizes.tolist()):
-        if total + size / 2 < wanted:
-            is_taken[group], total = True, total + size
+        if total + size / 2 < wanted and left > spare:
+            is_taken[group], total, left = True, total + size, left - 1
     if len(sizes) and not total:
         is_taken[sizes.argmin()] = True
     return is_taken

@@ -83,7 +83,7 @@ def file_of(runs: Iterable[Predictions], with_spread: bool) -> tuple[str | bytes
     if output_suffix(first.spec) == ".csv":
         return _table(first.data, first.spec, mean, spread, problems), summary
     buffer = io.BytesIO()
-    np.savez(buffer, id=first.data.ids, prediction=mean, **({} if spread is None else {"spread": spread}))  # type: ignore[arg-type]
+    np.savez(buffer, id=first.data.ids, prediction=mean, **({} if spread is None else {"spread": spread}))
     return buffer.getvalue(), summary
 
 

@@ -25,7 +25,7 @@ def draw_run_curves(history: list[Row], best_epoch: int | None) -> bytes:
             rows = [row for row in history if math.isfinite(row.get(key, math.nan))]
             drawn += (values := [row[key] for row in rows])
             style = {"color": f"C{number}", "marker": "." if len(rows) < 20 else ""}
-            axes.plot([row["epoch"] for row in rows], values, label=label if key in logged else None, **style)  # type: ignore[arg-type]
+            axes.plot([row["epoch"] for row in rows], values, label=label if key in logged else None, **style)
         if best_epoch is not None:
             axes.axvline(best_epoch, color="grey", linestyle=":", label="best epoch")
         axes.locator_params(nbins=5)  # drawing ticks is most of the time taken

@@ -67,7 +67,7 @@ class Features:
 
     def untrained(self, encoding: Encoding, training: np.ndarray) -> dict[str, list[str]]:
         """The categories that the rows `training` lack."""
-        untrained = {}
+        untrained: dict[str, list[str]] = {}
         for column in self.categorical:
             codes, names = column.names
             present = set(pd.unique(codes[training]))

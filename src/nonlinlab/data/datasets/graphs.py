@@ -93,11 +93,11 @@ class Graphs(Dataset):
         left_out, training = self._screen.identifiers, self._rows_of(train)
         has_features = bool({*self.nodes.names} - {*left_out})
         parts = {"x": self.nodes if has_features else self._degrees(), **self.further}
-        encodings, untrained = {}, {}
+        encodings, untrained = {}, dict[str, list[str]]()
         for name, features in parts.items():
             encodings[name] = features.describe(training[name], self.per_node, self.source, left_out)
             untrained |= {} if self.per_node else features.untrained(encodings[name], training[name])
-        of_nodes = encodings.pop("x") | ({} if has_features else {"numeric": []})  # type: ignore[operator]
+        of_nodes = encodings.pop("x") | ({} if has_features else {"numeric": []})
         return Spec(
             domain=self.domain,
             in_channels=len(of_nodes["input_scale"]),

@@ -44,8 +44,8 @@ def _target(data: Dataset, spec: Spec, used: np.ndarray) -> str:
         return f"{data.labels.name}: {len(counts)} classes, {classes}{positive}"
     missing = f"; {np.isnan(values).sum():,} of {values.size:,} values missing" * bool(np.isnan(values).any())
     if spec.target == "labels":
-        counts = listed((f"{name} ({n:,})" for name, n in zip(spec.outputs, (values == 1).sum(0), strict=True)), 20)
-        return f"{len(spec.outputs)} binary labels, with their positives: {counts}{missing}"
+        named = listed((f"{name} ({n:,})" for name, n in zip(spec.outputs, (values == 1).sum(0), strict=True)), 20)
+        return f"{len(spec.outputs)} binary labels, with their positives: {named}{missing}"
     spans = [f"{np.fmin.reduce(column):.10g} to {np.fmax.reduce(column):.10g}" for column in values.T]
     kind = "a scalar" if len(spans) == 1 else f"{len(spans)} scalars"
     return f"{data.labels.name}: {kind}, from {listed(spans)}{missing}"

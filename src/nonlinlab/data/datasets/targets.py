@@ -111,7 +111,7 @@ class Labels:
     @cached_property
     def unlabelled(self) -> np.ndarray:
         """Whether each sample has no label at all."""
-        return self._absent.all(1)
+        return np.asarray(self._absent.all(1))
 
     @cached_property
     def kind(self) -> str:
@@ -164,7 +164,11 @@ class Labels:
             raise UserError(
                 f"data.unlabelled is set, but no label in {self.columns[0].source} is {listed(self.marks.cells)}."
             )
-        target = self._describe(train, used) | {"target": self.kind, "label_columns": list(self.written) * self.is_inferred}
+        target = self._describe(train, used)
+        target |= {
+            "target": self.kind,
+            "label_columns": list(self.written) * self.is_inferred,
+        }
         if self.kind == "classes" and len(target["outputs"]) == 2:
             target["positive"] = self._positive(target["outputs"], train)
         elif self.positive:

@@ -90,8 +90,8 @@ def names_of(feature: str, values: np.ndarray) -> tuple[np.ndarray, list[str]]:
 
 def parse(texts: Sequence[str], with_scaffolds: bool) -> Parsed:
     of_bonds = [_Bond.GetBeginAtomIdx, _Bond.GetEndAtomIdx, *(read for read, _ in BOND_FEATURES.values())]
-    atom_values = [(read, array.array("h")) for read, _ in ATOM_FEATURES.values()]
-    bond_values = [(read, array.array("h")) for read in of_bonds]
+    atom_values: list[Any] = [(read, array.array("h")) for read, _ in ATOM_FEATURES.values()]
+    bond_values: list[Any] = [(read, array.array("h")) for read in of_bonds]
     counts, problems, scaffolds = np.zeros((2, len(texts)), np.int64), {}, [""] * len(texts) * with_scaffolds
     with rdBase.BlockLogs():
         for row, text in enumerate(texts):
@@ -119,7 +119,7 @@ def parse(texts: Sequence[str], with_scaffolds: bool) -> Parsed:
 
 
 def _parser(sanitize: bool) -> Any:
-    settings = Chem.SmilesParserParams()
+    settings: Any = Chem.SmilesParserParams()
     settings.parseName = False  # or "CC O" would be ethane, named O
     settings.sanitize = settings.removeHs = sanitize
     return settings

@@ -53,11 +53,13 @@ def read(path: Path, options: Options, per_node: bool) -> Graphs:
     )
 
 
-def unpad(a: np.ndarray, x: np.ndarray | None, sizes: np.ndarray) -> tuple[np.ndarray, ...]:
+def unpad(
+    a: np.ndarray, x: np.ndarray | None, sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
     """Sizes, edges, weights and features of padded dense graphs. Row i of A gathers from the columns."""
     graph, target, source = entries = _entries(a, sizes)
     edges = np.stack([source, target]) + (np.cumsum(sizes) - sizes)[graph]
-    return sizes, edges, a[entries].astype(np.float64), None if x is None else x[_present(a, sizes)]  # type: ignore[return-value]
+    return sizes, edges, a[entries].astype(np.float64), None if x is None else x[_present(a, sizes)]
 
 
 def _present(a: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -90,7 +92,7 @@ def _dense(arrays: Arrays, per_node: bool) -> _Layout:
             raise UserError(f"{arrays.source}: {name} must start with A's {list(given)}, not be {list(values.shape)}.")
         return values.reshape(*a.shape, -1)[_entries(a, counts)]
 
-    return _Layout(*unpad(a, x, counts), of_edges, True)  # type: ignore[call-arg]
+    return _Layout(*unpad(a, x, counts), of_edges, True)
 
 
 def _listed(arrays: Arrays) -> _Layout:

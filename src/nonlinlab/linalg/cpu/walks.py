@@ -32,7 +32,7 @@ def return_probabilities(edge_index: Tensor, weights: Tensor, nodes: int, steps:
             f"random walks of {steps} steps would cross {visits:.0e} edges, and the limit is {MOST_VISITS:.0e}. "
             "Take fewer walk_steps, or no encoding"
         )
-    run(_walk, thread_count(visits), *arguments)  # type: ignore[arg-type]
+    run(_walk, thread_count(visits), *arguments)
     return out
 
 

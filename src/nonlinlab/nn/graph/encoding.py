@@ -8,6 +8,12 @@ from nonlinlab.nn.graph.normalisation import BatchNorm
 from nonlinlab.nn.options import require_counts
 
 _MOST_STEPS = 100
+_FEW_CHANNELS = 32
+
+
+def embedding_table(channels: int, width: int) -> nn.Parameter:
+    """Entries of variance 1, as for categories, of which a row has few. Many channels are mostly numbers, and get less."""
+    return nn.Parameter(torch.randn(channels, width) * min(1.0, _FEW_CHANNELS / channels) ** 0.5)
 
 
 class FeatureEmbedding(nn.Module):
@@ -15,7 +21,7 @@ class FeatureEmbedding(nn.Module):
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
-        self.table = nn.Parameter(torch.randn(in_channels, out_channels) * in_channels**-0.5)
+        self.table = embedding_table(in_channels, out_channels)
         self.bias = nn.Parameter(torch.zeros(out_channels))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -36,4 +42,5 @@ class RandomWalkEncoding(nn.Module):
         return return_probabilities(edge_index, num_nodes, self.steps, edge_weight)
 
     def forward(self, x: Tensor, walks: Tensor) -> Tensor:
-        return torch.cat([x, self.norm(walks.to(x.dtype))], 1)
+        # The chances are alike from step to step, so they add up. Together they weigh about as much as one feature.
+        return torch.cat([x, self.norm(walks.to(x.dtype)) * (2 / self.steps)], 1)

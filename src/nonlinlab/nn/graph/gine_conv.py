@@ -1,11 +1,11 @@
 """The GINE baseline."""
 
-import torch
 from torch import Tensor, nn
 
 from nonlinlab.linalg import SparseMatrix
 from nonlinlab.linalg.messages import rectified_messages
 from nonlinlab.linalg.segments import Membership
+from nonlinlab.nn.graph.encoding import embedding_table
 from nonlinlab.nn.graph.layer import GraphLayer
 from nonlinlab.nn.options import pointwise
 
@@ -23,7 +23,8 @@ class GINEConv(GraphLayer):
     ) -> None:
         super().__init__(in_channels, out_channels, adjacency)
         self.edge_channels = edge_channels
-        self.edge_embedding = nn.Parameter(torch.randn(edge_channels, in_channels) * max(1, edge_channels) ** -0.5)
+        if edge_channels:
+            self.edge_embedding = embedding_table(edge_channels, in_channels)
         self.mlp = nn.Sequential(
             nn.Linear(in_channels, 2 * out_channels), pointwise(activation), nn.Linear(2 * out_channels, out_channels)
         )

@@ -115,7 +115,7 @@ class GraphNetwork(nn.Module):
         if self.encoding is not None:
             x = self.encoding(x, self.encoding.walks(edge_index, x.shape[0], edge_weight) if walks is None else walks)
         if self.embedding is not None:
-            x = self.embedding(x)
+            x = self.dropout(self.embedding(x))
         states = self._states(x, edge_index, batch, edge_weight, edge_attr)
         seen = torch.cat(states, 1) if self.per_node else pool(states, batch, self.pooling)
         return self.head(seen if graph_attr is None else torch.cat([seen, graph_attr], 1))

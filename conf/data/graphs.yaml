@@ -1,3 +1,9 @@
-defaults: [shared/graph_files, _self_]
+# @package _global_
+defaults:
+  - shared/graph_files
+  - _self_
+  - override /optimizer: muon
+  - override /scheduler: linear
 
-_target_: nonlinlab.data.read_graphs
+data:
+  _target_: nonlinlab.data.read_graphs

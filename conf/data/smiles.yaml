@@ -1,10 +1,27 @@
-defaults: [shared/files, shared/labels, _self_]
+# @package _global_
+defaults:
+  - shared/files
+  - shared/labels
+  - _self_
+  - override /optimizer: muon
+  - override /scheduler: linear
 
-_target_: nonlinlab.data.read_smiles
-kind: graphs
-batch_size: 64
-graph_features: [] # columns to use beside the molecule; by default none
-categorical: [] # those of them whose numbers are really categories
-ignore: [] # features of atoms and bonds to leave out
-keep: [] # graph features that are used though they give the label away
-columns: {smiles: null, id: null, label: null, split: null, train: null, val: null, test: null}
+data:
+  _target_: nonlinlab.data.read_smiles
+  kind: graphs
+  graph_features: [] # columns to use beside the molecule; by default none
+  categorical: [] # those of them whose numbers are really categories
+  keep: [] # and those that are used though they seem to give the label away
+  ignore: [] # features of atoms and bonds to leave out
+  columns: {smiles: null, id: null, label: null, split: null, train: null, val: null, test: null}
+
+  # For an assay of a thousand to tens of thousands of molecules.
+  suggests:
+    hidden_channels: 64
+    embed: true
+    encoding: random_walk
+    virtual_node: true
+    readout: last
+    max_epochs: 30
+    monitor: val/error
+    muon: {weight_decay: 0.7}

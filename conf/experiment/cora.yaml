@@ -7,6 +7,7 @@ defaults:
 
 monitor: val/accuracy
 parameter_budget: 100000
+model: {num_layers: 2, embed: false, residual: false}
 trainer: {max_epochs: 150}
 stability: {every: 50}
 optimizer: {lr: 0.01, weight_decay: 5.0e-3}

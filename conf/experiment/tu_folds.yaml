@@ -3,6 +3,7 @@
 defaults:
   - shared/graph_models
   - override /data: graphs
+  - override /optimizer: adamw
   - override /scheduler: cosine
 
 monitor: val/accuracy

@@ -43,6 +43,7 @@ def run(data: Path, device: torch.device) -> None:
             with tempfile.TemporaryDirectory() as root:
                 source, ours, theirs = data / "tu" / name, Path(root, "ours"), Path(root, "theirs")
                 words = [f"model={model}", "data=graphs", f"data.path={source}", f"trainer.max_epochs={epochs}"]
+                words += ["optimizer=adamw", "scheduler=constant"]  # as the usual stack has them
                 our_memory = python(TRAIN, "trainer=cpu", *words, f"output_dir={ours}")[1]
                 their_memory = python("usual_stack.py", model, source, epochs, 1, theirs)[1]
                 mine = 1e3 * logged_epoch_seconds(ours)

@@ -2,11 +2,14 @@
 
 import copy
 
+import numpy as np
 import pytest
 import torch
-from helpers import FEW
+from helpers import FEW, assert_same_run
 
 from nonlinlab import nn
+from nonlinlab.cli import main
+from nonlinlab.runs import RunFolder
 from nonlinlab.training.muon import Muon, hidden_matrices, orthogonalised
 from nonlinlab.training.schedule import LinearSchedule
 
@@ -65,6 +68,20 @@ def test_the_rate_rises_and_falls_within_an_epoch(train, monkeypatch):
     folder = train("model=gcn", *words.split(), *FEW)
     assert rates == pytest.approx([0.02, 0.06, 0.075, 0.065, 0.055, 0.045, 0.035, 0.025, 0.015, 0.005])
     assert [row["lr"] for row in folder.metrics()] == pytest.approx([0.075, 0.025])
+
+
+def test_an_extended_run_gets_a_second_cycle_and_its_config_says_so(train, tmp_path, refusal):
+    folder = train("model=gin", "optimizer=muon", "scheduler=linear", "scheduler.warmup=0", *FEW)
+    assert main(["train", f"resume={folder.path}", "trainer.max_epochs=6"]) == 0
+    assert [row["lr"] for row in folder.metrics()] == pytest.approx(np.array([6, 2, 7, 5, 3, 1]) / 800)
+    assert (
+        main(
+            ["train", "--config-path", str(folder.path), "--config-name", "config", f"output_dir={tmp_path / 'again'}"]
+        )
+        == 0
+    )
+    assert_same_run(RunFolder(tmp_path / "again"), folder)
+    assert "fixed horizon" in refusal("train", f"resume={folder.path}", "trainer.max_epochs=5")
 
 
 def test_by_itself_the_schedule_steps_by_epochs():

@@ -15,6 +15,7 @@ from nonlinlab.errors import UserError
 HORIZONS = ("T_max", "total_steps", "total_iters")  # a scheduler's keys for the length of the run
 _ADDED = ("init_from", "task", "callbacks")
 _NEWEST_KEYS = dict.fromkeys(("graphs", "nodes", "smiles", "vectors"), "group") | {"molecules": "split_codes"}
+_SUGGESTED = ("model", "optimizer")
 PRESETS = ("experiment", "sweep", "debug")  # these set keys all over a config, and only when it is composed
 
 
@@ -52,7 +53,7 @@ def _switched(config: Config, group: str, option: str, composer: Composer, fixed
     if group in PRESETS:
         raise UserError(f"{group}={option} applies to a new run only. Give its settings one by one.")
     context = [f"trainer.max_epochs={config['trainer']['max_epochs']}"]
-    context += [f"data={config['choices']['data']}"] * (group == "model")  # which may suggest its defaults
+    context += [f"data={config['choices']['data']}"] * (group in _SUGGESTED)  # which may suggest its defaults
     new, old, now = composer.compose([*context, f"{group}={option}"])[group], {}, config[group]
     if group == "data":
         return new

@@ -37,7 +37,15 @@ def resumed_config(folder: RunFolder, overrides: Sequence[str], composer: Compos
     changed = differences(stored, config.plain())
     refuse_unknown(config.plain(), changed)
     averages = "StochasticWeightAveraging" in str([stored["callbacks"], stored["trainer"]])
-    if "trainer.max_epochs" in changed and (averages or any(key in stored["scheduler"] for key in HORIZONS)):
+    length, schedule = stored["trainer"]["max_epochs"], stored["scheduler"]
+    is_fixed = any(key in schedule for key in HORIZONS)
+    is_longer = length < config.trainer.max_epochs
+    if "restarts" in schedule and is_longer and changed.get("scheduler.total_iters") == changed["trainer.max_epochs"]:
+        # The config still tells what happened: a new run of it begins a cycle at the same epoch.
+        restarts, is_fixed = {"restarts": [*schedule["restarts"], length]}, False
+        config = config.with_section("scheduler", config.scheduler.plain() | restarts)
+        del changed["scheduler.total_iters"]
+    if "trainer.max_epochs" in changed and (averages or is_fixed):
         what = "weight averaging" if averages else "scheduler"
         raise UserError(f"This run's {what} has a fixed horizon, so trainer.max_epochs cannot change.")
     for key, (old, new) in changed.items():

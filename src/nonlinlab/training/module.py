@@ -15,7 +15,7 @@ from nonlinlab.data.batch import Batch, outputs_of
 from nonlinlab.nn.graph.normalisation import share_batch_statistics
 from nonlinlab.stability.callbacks import log_values
 from nonlinlab.tasks import Scores, Task
-from nonlinlab.training.monitor import Monitor
+from nonlinlab.training.monitor import ERROR, Monitor, error_of
 from nonlinlab.training.schedule import LinearSchedule
 
 _TEST_PARTS = ("test", "unseen")  # one for each test loader
@@ -73,13 +73,17 @@ class TaskModule(LightningModule):
 
     def on_train_epoch_start(self) -> None:
         self.validated = False
+        self._move_schedule(0.5)
         log_values(self.trainer, {"lr": float(self.trainer.optimizers[0].param_groups[0]["lr"])})
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
-        batches = self.trainer.num_training_batches
+        if math.isfinite(batches := self.trainer.num_training_batches):
+            self._move_schedule((batch_idx + 0.5) / batches)
+
+    def _move_schedule(self, share_of_epoch: float) -> None:
         for config in self.trainer.lr_scheduler_configs:
-            if isinstance(config.scheduler, LinearSchedule) and math.isfinite(batches):
-                config.scheduler.move_to(self.current_epoch + (batch_idx + 0.5) / batches)
+            if isinstance(config.scheduler, LinearSchedule):
+                config.scheduler.move_to(self.current_epoch + share_of_epoch)
 
     def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
         if self.trainer.is_last_batch:
@@ -101,7 +105,8 @@ class TaskModule(LightningModule):
 
     def take_scores(self, part: str) -> dict[str, Tensor]:
         """Those since the last call, over all ranks. Every rank must call it."""
-        return {f"{part}/{name}": value for name, value in self.scores[part].take().items()}
+        scores = {f"{part}/{name}": value for name, value in self.scores[part].take().items()}
+        return scores | ({ERROR: error_of(scores)} if self.monitor.key == ERROR and "val/loss" in scores else {})
 
     def _log_scores(self, part: str) -> None:
         """At the last batch, since callbacks end an epoch before the module does; or at its end, if cut short."""

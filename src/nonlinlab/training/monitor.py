@@ -1,11 +1,20 @@
 """The validation score that chooses the best epoch."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lightning.pytorch import Trainer
+from torch import Tensor
 
 from nonlinlab.errors import UserError, listed
+
+ERROR = "val/error"  # logged only if it is monitored
+
+
+def error_of(scores: Mapping[str, Tensor]) -> Tensor:
+    """The main score of any task, as one to minimise. A classifier's loss rises long before its ranking gets worse."""
+    return next((1 - scores[key] for key in ("val/auroc", "val/accuracy") if key in scores), scores["val/loss"])
 
 
 @dataclass(frozen=True)

@@ -39,8 +39,6 @@ class Muon(torch.optim.Optimizer):
         if not (0 <= momentum < 1 and adamw_factor >= 0):
             raise ValueError("momentum must be from 0 to under 1, and adamw_factor at least 0")
         params, hidden = list(params), set(map(id, hidden_matrices(model)))
-        if not hidden:
-            raise ValueError("this model has no hidden matrix for Muon to train. Use optimizer=adamw")
         groups: list[dict[str, Any]] = [
             {"params": [p for p in params if id(p) in hidden], "momentum": momentum},
             {"params": [p for p in params if id(p) not in hidden], "lr": lr * adamw_factor},

@@ -19,7 +19,7 @@ from nonlinlab.training.monitor import Monitor
 
 def monitor_for(config: RunConfig, task: Task) -> Monitor:
     """A score of the task, or one that a callback logs, if its direction is stated."""
-    scores = Scores(task).by_name
+    scores = [*Scores(task).by_name, "error"]
     if config.monitor.removeprefix("val/") not in (*scores, *config.task.directions):
         raise UserError(
             f"monitor must be one of {', '.join(f'val/{name}' for name in scores)} for this data. "

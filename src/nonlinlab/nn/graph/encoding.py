@@ -12,7 +12,7 @@ _FEW_CHANNELS = 32
 
 
 def embedding_table(channels: int, width: int) -> nn.Parameter:
-    """Entries of variance 1, as for categories, of which a row has few. Many channels are mostly numbers, and get less."""
+    """Entries of variance 1, which suits one-hot rows. Many channels are mostly numbers, and get less."""
     return nn.Parameter(torch.randn(channels, width) * min(1.0, _FEW_CHANNELS / channels) ** 0.5)
 
 

@@ -36,7 +36,8 @@ class RunCallbacks:
         pruner: Callable[[list[Row]], bool] | None,
         quiet: bool,
     ) -> None:
-        chosen = chosen_callbacks(config, module.scores["val"].by_name, record.folder)
+        scores = dict.fromkeys([*module.scores["val"].by_name, config.monitor.removeprefix("val/")])
+        chosen = chosen_callbacks(config, scores, record.folder)
         self.rows = RowLogger(record.folder.path)
         best, steps = KeepBestWeights(module.monitor, self.rows, progress, may_be_swapped=bool(chosen)), StepStability()
         self.recorder = RecordProgress(progress, self.rows, best, record)

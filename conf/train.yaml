@@ -23,7 +23,7 @@ trust: false # let a stored run execute the `_target_`s that it names
 checkpoint_seconds: 30
 threads: null # by default one for small layers, else all
 
-monitor: ${oc.select:data.suggests.monitor,val/loss} # chooses the best epoch
+monitor: ${oc.select:data.suggests.monitor,val/loss} # chooses the best epoch; null keeps the last
 patience: null # epochs without a better score before stopping
 test: true # score the test split at the end
 parameter_budget: null # if set, model.hidden_channels is chosen to come nearest to it

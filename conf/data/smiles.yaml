@@ -23,5 +23,5 @@ data:
     virtual_node: true
     readout: last
     max_epochs: 30
-    monitor: val/error
+    monitor: null # the rate has fallen to 0 by then, and a small validation set mostly chooses noise
     muon: {weight_decay: 0.7}

@@ -158,7 +158,14 @@ def test_a_label_that_only_such_a_feature_tells_is_learned(train, tmp_path, feat
         "graphs": pd.DataFrame({"id": range(80), "y": abs(value) + 0.5, "heat": value}),
     }
     option = f"data.{'edge' if feature == 'bond' else 'graph'}_features=[{feature}]"
-    words = ["model=gine", "data=graphs", f"data.path={write_tables(tmp_path / 'data', tables)}", "model.norm=none"]
+    words = [
+        "model=gine",
+        "data=graphs",
+        f"data.path={write_tables(tmp_path / 'data', tables)}",
+        "model.norm=none",
+        "optimizer.lr=0.03",
+        "optimizer.adamw_factor=1",
+    ]
     summary = train(*words, option, "trainer.max_epochs=40", "model.num_layers=1", "data.batch_size=16").summary()
     assert summary["test/relative_mse"] < 0.1 and summary["data/test_repeats"] == 0
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import evaluate, predict, smiles_table
+import torch
+from helpers import evaluate, predict, smiles_table, weights
 from rdkit import Chem
 from sklearn.metrics import roc_auc_score
 
@@ -96,6 +97,20 @@ def test_a_runs_auroc_is_that_of_its_predictions(train, tmp_path):
     assert folder.summary()["val/auroc"] == max(row["val/auroc"] for row in folder.metrics())
     swapped = saved(table[["oxygen", "smiles", "aromatic", "split"]], tmp_path / "swapped.csv")
     assert evaluate(folder, f"data.path={swapped}")["test/auroc"] == folder.summary()["test/auroc"]
+
+
+def test_the_last_weights_are_kept_unless_a_monitor_is_asked_for(train, tmp_path):
+    words = [
+        *SMALL,
+        f"data.path={saved(smiles_table(), tmp_path / 't.csv')}",
+        "data.label=size",
+        "trainer.max_epochs=4",
+    ]
+    words += ["optimizer.lr=0.5", "scheduler=constant"]
+    plain, stopping = train(*words), train(*words, "callbacks=early_stopping")
+    best = np.argmin([row["val/loss"] for row in plain.metrics()])
+    assert stopping.summary()["best_epoch"] == best < 3 == plain.summary()["best_epoch"]
+    torch.testing.assert_close(weights(plain.best_path), weights(plain.last_path))
 
 
 def test_only_named_columns_are_features_and_a_copy_of_the_label_is_refused(shared, tmp_path, inspect, refusal):

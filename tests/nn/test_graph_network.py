@@ -13,7 +13,7 @@ from nonlinlab.data import Spec, read_graphs
 from nonlinlab.data.batch import outputs_of
 from nonlinlab.inference.assembly import build_model
 from nonlinlab.nn.graph.normalisation import BatchNorm
-from nonlinlab.nn.wrappers import Scaled
+from nonlinlab.nn.wrappers import Scaled, Standardisation
 from nonlinlab.stability.symmetry import _renumber
 
 SPEC = Spec("graphs", "classes", in_channels=5, out_channels=3)
@@ -64,7 +64,7 @@ def test_float32_predictions_on_real_graphs_survive_renumbering_and_rebatching(s
 
 
 def test_whole_numbers_are_features_unless_the_network_embeds_them():
-    scaling = {"input_shift": [0.0], "input_scale": [1.0], "output_shift": [0.0], "output_scale": [1.0]}
+    scaling = {"inputs": {"x": Standardisation([0.0], [1.0], [])}, "shift": [0.0], "scale": [1.0]}
     x, linear, embedding = torch.tensor([[0, 1]]), torch.nn.Linear(2, 3), torch.nn.Embedding(2, 3)
     assert torch.equal(Scaled(linear, **scaling)(x), linear(x.float()))
     assert torch.equal(Scaled(embedding, **scaling)(x), embedding(x))

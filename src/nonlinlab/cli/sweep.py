@@ -65,7 +65,7 @@ def run(arguments: Namespace) -> int:
 def _export(plan: Plan, arguments: list[str], path: Path) -> int:
     if path.exists():
         raise UserError(f"{path} already exists.")
-    fixed = [*arguments, f"monitor={plan['config']['monitor']}", "test=false"]
+    fixed = [*arguments, f"monitor={plan['config']['monitor'] or 'null'}", "test=false"]
     sweep = wandb_sweep(plan["space"], plan["objective"], plan["direction"] == "maximize", plan["trials"], fixed)
     write_atomically(
         path, yaml.safe_dump({"project": plan["config"]["logger"].get("project")} | sweep, sort_keys=False)

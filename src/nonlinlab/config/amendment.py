@@ -28,7 +28,7 @@ def amend(stored: Config, overrides: Sequence[str], composer: Composer, fixed: C
         if override.is_sweep_override():
             raise UserError(f"{override.input_line} gives several values; for a list write [a,b].")
         if key == "callbacks":  # several options at once, which `choices` cannot name
-            config[key] = composer.compose([f"monitor={config['monitor']}", override.input_line or ""])[key]
+            config[key] = composer.compose([f"monitor={config['monitor'] or 'null'}", override.input_line or ""])[key]
             continue
         if key in GROUPS:
             if config["choices"].get(key) != value or key == "trainer":

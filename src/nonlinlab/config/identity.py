@@ -2,6 +2,7 @@
 
 from nonlinlab.config.plain import Config, flatten
 
+LOSS = "val/loss"  # what schedulers and tuning watch in a run with no `monitor`
 SPLIT_KEYS = ("split", "fractions", "folds", "fold", "seed", "resplit", "split_codes")
 SPLIT_METHODS = ("auto", "random", "ordered", "scaffold")  # any other `split` is a file
 FILE_KEYS = ("path", "test_path", "split")  # may name a file or folder

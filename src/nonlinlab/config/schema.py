@@ -160,7 +160,7 @@ class RunConfig(_Section):
     trust: Literal[False]
     checkpoint_seconds: Number
     threads: Count | None
-    monitor: Annotated[str, Field(pattern="^val/"), _must_be("a validation score such as val/loss")]
+    monitor: Annotated[str, Field(pattern="^val/"), _must_be("a validation score such as val/loss")] | None
     patience: Count | None
     test: Flag
     parameter_budget: Count | None

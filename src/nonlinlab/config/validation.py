@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nonlinlab.config.amendment import with_current_keys, with_current_sections
-from nonlinlab.config.identity import FILE_KEYS, SPLIT_METHODS
+from nonlinlab.config.identity import FILE_KEYS, LOSS, SPLIT_METHODS
 from nonlinlab.config.instantiation import instantiate
 from nonlinlab.config.plain import Config, flatten
 from nonlinlab.config.schema import DataConfig, OwnModelConfig, RunConfig, TaskConfig, typed
@@ -30,6 +30,7 @@ def validate(given: Config) -> RunConfig:
     _require_given(config)
     if own := [key for key in _OWN_TRAINER_KEYS if key in config["trainer"]]:
         raise UserError(f"trainer.{own[0]} is set by nonlinlab, and cannot be changed.")
+    _monitor_if_needed(config)
     config["data"] = _with_absolute_paths(config["data"])
     if config.get("init_from") is not None:
         config["init_from"] = str(Path(str(config["init_from"])).expanduser().absolute())
@@ -58,6 +59,15 @@ def checked_data(section: Config) -> DataConfig:
 def default_labels(config: Config) -> dict[str, str]:
     path, choices = config["data"].get("path"), config["choices"]
     return {"name": choices["model"], "dataset": Path(path).stem if path else choices["data"]}
+
+
+def _monitor_if_needed(config: Config) -> None:
+    """Stopping early, or keeping the best few, asks for a best epoch also where the default is the last."""
+    shipped = [(config.get("callbacks") or {}).get(name) or {} for name in ("early_stopping", "model_checkpoint")]
+    watchers = [section for section in shipped if section.get("monitor", "") is None]
+    if config["monitor"] is None and (config["patience"] or watchers):
+        for section in (config, *watchers):
+            section["monitor"] = LOSS
 
 
 def _require_given(config: Config) -> None:

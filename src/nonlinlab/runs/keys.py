@@ -21,7 +21,6 @@ SCORES = {
     "relative_mse": Score("Relative squared error", "min"),
     "rmse": Score("Root mean squared error", "min"),
     "loss": Score("Loss", "min"),
-    "error": Score("Error", "min"),
 }
 Directions = Mapping[str, str]
 """`task.directions`: min or max for each score of the user's."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nonlinlab.config import Config
+from nonlinlab.config.identity import LOSS
 from nonlinlab.errors import UserError
 from nonlinlab.runs import Summary, higher_is_better
 from nonlinlab.runs.files import slug
@@ -37,7 +38,7 @@ def run_comparison(plan: Plan, folder: Path, workers: int | None) -> None:
     with Runner(folder, entries[0]["candidates"][0]["trainer"], workers, plan["launcher"]) as runner:
         scores = {}
         for tried, summary in _run(runner, [one for trials in tuning.values() for one in trials], "Tuning"):
-            require_logged(tried.config["monitor"], summary, ("val/",))
+            require_logged(tried.config["monitor"] or LOSS, summary, ("val/",))
             scores[tried.path] = summary
         chosen = {
             cell: min(range(len(trials)), key=lambda c: _badness(trials[c].config, scores[trials[c].path]))
@@ -62,7 +63,7 @@ def _run(runner: Runner, trials: list[Trial], label: str) -> Iterator[Result]:
 
 
 def _badness(config: Config, summary: Summary) -> tuple[bool, float]:
-    score = summary.get(config["monitor"])
-    maximise = higher_is_better(config["monitor"], config.get("task", {}).get("directions"))
+    key = config["monitor"] or LOSS
+    score, maximise = summary.get(key), higher_is_better(key, config.get("task", {}).get("directions"))
     signed = math.inf if score is None else -score if maximise else score
     return summary["status"] != "finished", signed

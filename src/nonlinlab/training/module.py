@@ -15,7 +15,7 @@ from nonlinlab.data.batch import Batch, outputs_of
 from nonlinlab.nn.graph.normalisation import share_batch_statistics
 from nonlinlab.stability.callbacks import log_values
 from nonlinlab.tasks import Scores, Task
-from nonlinlab.training.monitor import ERROR, Monitor, error_of
+from nonlinlab.training.monitor import Monitor
 from nonlinlab.training.schedule import LinearSchedule
 
 _TEST_PARTS = ("test", "unseen")  # one for each test loader
@@ -105,8 +105,7 @@ class TaskModule(LightningModule):
 
     def take_scores(self, part: str) -> dict[str, Tensor]:
         """Those since the last call, over all ranks. Every rank must call it."""
-        scores = {f"{part}/{name}": value for name, value in self.scores[part].take().items()}
-        return scores | ({ERROR: error_of(scores)} if self.monitor.key == ERROR and "val/loss" in scores else {})
+        return {f"{part}/{name}": value for name, value in self.scores[part].take().items()}
 
     def _log_scores(self, part: str) -> None:
         """At the last batch, since callbacks end an epoch before the module does; or at its end, if cut short."""

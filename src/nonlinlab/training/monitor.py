@@ -1,26 +1,18 @@
 """The validation score that chooses the best epoch."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lightning.pytorch import Trainer
-from torch import Tensor
 
 from nonlinlab.errors import UserError, listed
-
-ERROR = "val/error"  # logged only if it is monitored
-
-
-def error_of(scores: Mapping[str, Tensor]) -> Tensor:
-    """The main score of any task, as one to minimise. A classifier's loss rises long before its ranking gets worse."""
-    return next((1 - scores[key] for key in ("val/auroc", "val/accuracy") if key in scores), scores["val/loss"])
 
 
 @dataclass(frozen=True)
 class Monitor:
     key: str
     higher_is_better: bool
+    chooses: bool = True  # or the latest weights are kept, whatever their score
 
     @property
     def mode(self) -> str:
@@ -36,6 +28,8 @@ class Monitor:
         return trainer.strategy.broadcast(float(logged[self.key]))
 
     def beats(self, score: float, rival: float | None) -> bool:
+        if not self.chooses:
+            return True
         if rival is None or math.isnan(rival):
             return not math.isnan(score)
         return score > rival if self.higher_is_better else score < rival

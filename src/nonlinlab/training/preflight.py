@@ -5,6 +5,7 @@ import warnings
 import torch
 
 from nonlinlab.config import RunConfig
+from nonlinlab.config.identity import LOSS
 from nonlinlab.data import Batch
 from nonlinlab.data.batch import MAIN
 from nonlinlab.data.limits import require_memory
@@ -19,7 +20,9 @@ from nonlinlab.training.monitor import Monitor
 
 def monitor_for(config: RunConfig, task: Task) -> Monitor:
     """A score of the task, or one that a callback logs, if its direction is stated."""
-    scores = [*Scores(task).by_name, "error"]
+    if config.monitor is None:
+        return Monitor(LOSS, higher_is_better=False, chooses=False)
+    scores = Scores(task).by_name
     if config.monitor.removeprefix("val/") not in (*scores, *config.task.directions):
         raise UserError(
             f"monitor must be one of {', '.join(f'val/{name}' for name in scores)} for this data. "

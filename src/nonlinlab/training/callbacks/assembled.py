@@ -36,8 +36,7 @@ class RunCallbacks:
         pruner: Callable[[list[Row]], bool] | None,
         quiet: bool,
     ) -> None:
-        scores = dict.fromkeys([*module.scores["val"].by_name, config.monitor.removeprefix("val/")])
-        chosen = chosen_callbacks(config, scores, record.folder)
+        chosen = chosen_callbacks(config, module.scores["val"].by_name, record.folder)
         self.rows = RowLogger(record.folder.path)
         best, steps = KeepBestWeights(module.monitor, self.rows, progress, may_be_swapped=bool(chosen)), StepStability()
         self.recorder = RecordProgress(progress, self.rows, best, record)

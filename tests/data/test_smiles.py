@@ -85,6 +85,17 @@ def test_bad_rows_are_named_in_training_and_get_a_reason_in_predictions(train, t
     assert alone["probability_oxygen"][0] == pytest.approx(output["probability_oxygen"][4], abs=1e-6)
 
 
+def test_an_unreadable_row_needs_no_descriptors(tmp_path, inspect, refusal):
+    table = smiles_table().assign(weight=np.cos(range(40)), lab=np.arange(40.0) // 4)
+    table.loc[0, ["smiles", "weight", "lab"]] = "C1", np.nan, np.nan
+    words = ["data=smiles", "data.label=size", "data.graph_features=[weight]", "data.group=lab"]
+    assert inspect(*words, f"data.path={saved(table, tmp_path / 'a.csv')}")["graphs"] == "numeric: weight"
+    table.loc[5, "weight"] = np.nan
+    assert "row 7: graphs.weight is missing" in refusal(
+        "inspect", *words, f"data.path={saved(table, tmp_path / 'b.csv')}"
+    )
+
+
 def test_a_runs_auroc_is_that_of_its_predictions(train, tmp_path):
     table = smiles_table().drop(columns="size").assign(split=["train", "test", "train", "val", "test"] * 8)
     table.loc[table["split"] == "test", "oxygen"] = [0, 1, np.nan, 1] * 4

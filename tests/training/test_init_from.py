@@ -48,7 +48,7 @@ def test_new_data_leaves_the_old_split_file_behind(train, parent, tmp_path):
 
 
 def test_it_resumes_without_its_parent(train, parent):
-    short, whole = (train(f"init_from={parent.path}", f"trainer.max_epochs={epochs}") for epochs in (2, 4))
+    short, whole = (train(f"init_from={parent.path}", "scheduler=constant", f"trainer.max_epochs={n}") for n in (2, 4))
     parent.best_path.unlink()
     assert main(["train", f"resume={short.path}", "trainer.max_epochs=4"]) == 0
     assert_same_run(short, whole)

@@ -18,12 +18,7 @@ from nonlinlab.runs.folder import STUDY_FILE, read_record
 from nonlinlab.runs.keys import Directions, headline_score
 
 # Accuracy alone makes a good model of a rare class look no better than the majority.
-_OF_BINARY_LABELS = ("accuracy", "auroc", "average_precision")
-_BESIDE = {
-    f"{part}/{score}": [f"{part}/{other}" for other in _OF_BINARY_LABELS if other != score]
-    for part in ("test", "val")
-    for score in _OF_BINARY_LABELS
-}
+_BESIDE = {"accuracy": ["auroc"], "auroc": ["accuracy", "average_precision"], "average_precision": ["auroc"]}
 _ALWAYS = ["seed", "data/fingerprint", "data/generated", "parameters", "seconds", "val/loss", "error", *STABILITY]
 
 
@@ -97,7 +92,8 @@ def _section(
     ended.loc[runs["status"] == "diverged", cut_short] = float("nan")
     paired = Paired(ended, metric)
     ranked = ranking(paired, metric, directions)
-    beside = [key for key in _BESIDE.get(metric, ()) if key in filled]
+    part, _, name = metric.partition("/")
+    beside = [key for other in _BESIDE.get(name, ()) if (key := f"{part}/{other}") in filled]
     ended.loc[~runs["status"].isin(["finished", "diverged"]), beside] = float("nan")
     rows = {}
     for name in ranked:

@@ -27,7 +27,7 @@ def draw_run_curves(history: list[Row], best_epoch: int | None) -> bytes:
             style = {"color": f"C{number}", "marker": "." if len(rows) < 20 else ""}
             axes.plot([row["epoch"] for row in rows], values, label=label if key in logged else None, **style)
         if best_epoch is not None:
-            axes.axvline(best_epoch, color="grey", linestyle=":", label="best epoch")
+            axes.axvline(best_epoch, color="grey", linestyle=":", label="kept epoch")
         axes.locator_params(nbins=5)  # drawing ticks is most of the time taken
         if drawn and 0 < 30 * min(drawn) < max(drawn):
             axes.semilogy()

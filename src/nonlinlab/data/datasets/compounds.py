@@ -36,8 +36,7 @@ class Compounds(Graphs):
         self.scaffolds = pd.factorize(np.array(self.parsed.scaffolds, object))[0] if self.parsed.scaffolds else None
 
     def echoed(self) -> dict[str, list[str]]:
-        codes, text = self.smiles.factorised
-        return {"smiles": text.to_numpy(object)[codes].tolist()}
+        return {"smiles": self.smiles.written.tolist()}
 
     def describe(self, train: np.ndarray, used: np.ndarray | None = None) -> Spec:
         if 2 * len(self.problems) > len(self):

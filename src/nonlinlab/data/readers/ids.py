@@ -22,8 +22,7 @@ class Ids:
         return len(self.keys)
 
     def written(self) -> np.ndarray:
-        codes, text = self.column.factorised
-        return text.to_numpy(object)[codes[np.unique(self.codes, return_index=True)[1]]]
+        return self.column.written[np.unique(self.codes, return_index=True)[1]]
 
     def refuse_repeats(self, what: str) -> None:
         self.column.refuse(pd.Index(self.codes).duplicated(), f"{what} {{}} is listed twice.")

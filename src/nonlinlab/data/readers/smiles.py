@@ -1,5 +1,7 @@
 """`data=smiles`: a table with a molecule in each row."""
 
+from dataclasses import replace
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -39,21 +41,31 @@ def read_smiles(path: str, scaffolds: bool = False, **choices: Any) -> Graphs:
     options.found += own
     options.reading.unused += [name for name in own if name in unwanted]
 
+    parse = cache(partial(chemistry.parse, np.where(smiles.missing, "", smiles.written).tolist(), scaffolds))
+    if options.graph_features or options.group:
+        _fill_rows(table, list(parse().problems), [*options.graph_features, *options.group])
     named = {"groups": table.groups(count), "graph_features": features.named_columns(table, "graphs")}
     labels, ids, split = read_labels(table, GRAPH_LABEL), table.take("id", *_ID), read_split(table, count)
     labels = labels or (None if options.label else _evident_labels(table))
-    reading = options.close(path, table.unused())  # a wrong name is refused before the slow part
-    codes, text = smiles.factorised
+    reading = options.close(path, table.unused())  # if it can be, a wrong name is refused before the slow part
     return Compounds.of(
         smiles,
-        chemistry.parse(np.where(smiles.missing, "", text.to_numpy(object)[codes]).tolist(), scaffolds),
+        parse(),
         unwanted,
-        ids=smiles.cells.index.to_numpy() if ids is None else ids.factorised[1].to_numpy(object)[ids.factorised[0]],
+        ids=smiles.cells.index.to_numpy() if ids is None else ids.written,
         labels=labels,
         split=split,
         reading=reading,
         **named,
     )
+
+
+def _fill_rows(table: Table, unreadable: list[int], names: list[str]) -> None:
+    """A molecule that cannot be read has no descriptors either. No model gets it, so any other row's cells will do."""
+    for name in filter(None, map(table.find, names)):
+        column, rows = table.column[name], np.arange(len(table.column[name].cells))
+        rows[unreadable] = np.isin(rows, unreadable).argmin()
+        table.column[name] = replace(column, cells=column.cells.iloc[rows].set_axis(column.cells.index))
 
 
 def _evident_labels(table: Table) -> Labels | None:

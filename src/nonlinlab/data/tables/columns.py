@@ -69,6 +69,12 @@ class Column:
         codes, distinct = pd.factorize(self.cells, use_na_sentinel=False)
         return codes, pd.Series(distinct).astype("string").fillna("").str.replace("\0", "").str.strip()
 
+    @property
+    def written(self) -> np.ndarray:
+        """Each cell's text."""
+        codes, text = self.factorised
+        return text.to_numpy(object)[codes]
+
     @cached_property
     def distinct(self) -> tuple[np.ndarray, pd.Series]:
         """The same, with one spelling for each accented letter."""

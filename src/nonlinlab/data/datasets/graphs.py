@@ -81,6 +81,7 @@ class Graphs(Dataset):
     def describe(self, train: np.ndarray, used: np.ndarray | None = None) -> Spec:
         if self.labels is None:
             found = f" Unused in it: {listed(self.reading.unused)}." * bool(self.reading.unused)
+            found += f" It lacks: {listed(self.reading.absent)}." * bool(self.reading.absent)
             raise UserError(
                 f"{self.source} has no labels: no label column, array y or TU labels file.{found} "
                 "To name a column or array, set data.label=NAME."

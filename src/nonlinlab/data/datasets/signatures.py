@@ -38,9 +38,9 @@ def in_neighbourhood(
     a = csr_array((np.ones(edges.shape[1]) if weights is None else weights, edges[0], starts), (len(nodes),) * 2)
     degree = 1 + abs(a).sum(1)[:, None]
     if of_edges is not None:  # each joined with its source's, or it would not matter which neighbour an edge leads to
-        sent = embed(np.hstack([of_edges, nodes[edges[0]]]))
-        gathering = csr_array((np.ones(len(sent)), np.arange(len(sent)), starts), (len(nodes), len(sent)))
-        nodes = nodes + gathering @ sent / (1 + np.diff(starts))[:, None]
+        sent = (own * (1 + theirs[edges[0]]) for own, theirs in zip(of_edges.T, nodes.T, strict=True))
+        gathered = np.stack([np.bincount(edges[1], values, len(nodes)) for values in sent], 1)
+        nodes = nodes + gathered / (1 + np.diff(starts))[:, None]
     total = nodes
     for _ in range(_ROUNDS):  # means, since sums would magnify rounding by the degree in each round
         nodes = embed(np.hstack([nodes, a @ nodes / degree, np.log(degree)]), scale=1.5)

@@ -67,6 +67,7 @@ class Column:
         if self.holds_lists:
             self.fail(0, f"{self.name} holds lists, but needs one value in a cell.")
         codes, distinct = pd.factorize(self.cells, use_na_sentinel=False)
+        codes = codes.astype(np.min_scalar_type(len(distinct)))
         return codes, pd.Series(distinct).astype("string").fillna("").str.replace("\0", "").str.strip()
 
     @property

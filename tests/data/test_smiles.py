@@ -96,7 +96,7 @@ def test_an_unreadable_row_needs_no_descriptors(tmp_path, inspect, refusal):
     )
 
 
-def test_a_runs_auroc_is_that_of_its_predictions(train, tmp_path):
+def test_a_runs_auroc_is_that_of_its_predictions(train, tmp_path, refusal):
     table = smiles_table().drop(columns="size").assign(split=["train", "test", "train", "val", "test"] * 8)
     table.loc[table["split"] == "test", "oxygen"] = [0, 1, np.nan, 1] * 4
     path = saved(table, tmp_path / "t.csv")
@@ -108,6 +108,8 @@ def test_a_runs_auroc_is_that_of_its_predictions(train, tmp_path):
     assert folder.summary()["val/auroc"] == max(row["val/auroc"] for row in folder.metrics())
     swapped = saved(table[["oxygen", "smiles", "aromatic", "split"]], tmp_path / "swapped.csv")
     assert evaluate(folder, f"data.path={swapped}")["test/auroc"] == folder.summary()["test/auroc"]
+    renamed = saved(table.rename(columns={"oxygen": "toxic"}), tmp_path / "renamed.csv")
+    assert "lacks the model's labels" in refusal("evaluate", f"run={folder.path}", f"data.path={renamed}")
 
 
 def test_the_last_weights_are_kept_unless_a_monitor_is_asked_for(train, tmp_path):

@@ -43,7 +43,7 @@ def test_the_table_is_read_once_and_auroc_stands_beside_accuracy(study):
     root, output = study
     assert output.count("OPENED") == 1 and not (root / "study/.shelf").exists()
     assert "AUROC" in output and "active is positive" in output and "inactive is" not in output
-    assert output.count("cannot use edge features") == 1 and "gcn on assay:" in output
+    assert output.count("cannot use edge features") == 1 and "did not reach gcn." in output
     means = pd.read_csv(root / "study/results.csv").groupby("model")["test/auroc"].mean()
     assert pd.read_csv(root / "study/table.csv").set_index("model")["test/auroc"].to_dict() == pytest.approx(
         dict(means)

@@ -87,6 +87,14 @@ def test_only_the_encoding_tells_a_hexagon_from_two_triangles(layer):
         assert torch.allclose(first, second) == (encoding == "none")
 
 
+def test_a_ring_that_training_never_saw_is_encoded_within_bounds():
+    encoding, nodes = nn.GraphNetwork(1, 4, 1, 1, nn.GINConv, encoding="random_walk").encoding, torch.arange(6)
+    hexagon, triangles = (torch.stack([nodes, ring]) for ring in (nodes.roll(1), torch.tensor([1, 2, 0, 4, 5, 3])))
+    for _ in range(200):
+        encoding(torch.zeros(6, 1), encoding.walks(hexagon, 6, None))
+    assert 0.1 < encoding.eval()(torch.zeros(6, 1), encoding.walks(triangles, 6, None)).abs().max() < 0.5
+
+
 @pytest.mark.parametrize("virtual_node", [False, True])
 def test_only_a_virtual_node_carries_news_between_components(virtual_node):
     network = nn.GraphNetwork(2, 16, 1, 2, nn.GINEConv, per_node=True, virtual_node=virtual_node)

@@ -6,6 +6,7 @@ A shelf holds pickles. So each command starts with an empty one that only its us
 import hashlib
 import pickle
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -59,9 +60,10 @@ def read_once(key: str, label: str, read: Callable[[], T]) -> T:
                     data = read()
             finally:
                 status.unlink(missing_ok=True)
-            with file.with_suffix(".partial").open("wb") as partial:
+            # A name of its own, since some shared file systems keep locks within a node.
+            with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as partial:
                 pickle.dump(data, partial, pickle.HIGHEST_PROTOCOL)
-            file.with_suffix(".partial").replace(file)
+            Path(partial.name).replace(file)
             return data
     with file.open("rb") as stored:
         return pickle.load(stored)

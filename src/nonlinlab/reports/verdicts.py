@@ -10,6 +10,7 @@ import pandas as pd
 from nonlinlab.reports.statistics import SIGNIFICANCE, Estimate, Paired, holm
 from nonlinlab.runs import higher_is_better
 from nonlinlab.runs.keys import Directions
+from nonlinlab.runs.status import NOT_TAKEN
 
 
 def number(value: float, style: str = ".4g") -> str:
@@ -69,11 +70,13 @@ def verdict(paired: Paired, metric: str, directions: Directions | None = None) -
 
 
 def caveat(runs: pd.DataFrame) -> str:
-    """What became of the runs that did not finish."""
+    """Which models got less of the data than there is, and what became of the runs that did not finish."""
+    limited = runs.loc[runs[NOT_TAKEN].notna(), "name"].unique() if NOT_TAKEN in runs else []
+    unused = f" The features of edges or graphs did not reach {', '.join(limited)}." if len(limited) else ""
     counts = runs.loc[runs["status"] != "finished", "status"].value_counts()
     effect = {"diverged": "scored with the best weights before that"}
     parts = [f"{count} {status} ({effect.get(status, 'no score')})" for status, count in counts.items()]
-    return f" Of {len(runs)} runs: {', '.join(parts)}." if parts else ""
+    return unused + (f" Of {len(runs)} runs: {', '.join(parts)}." if parts else "")
 
 
 @dataclass(frozen=True)

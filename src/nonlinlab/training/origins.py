@@ -45,9 +45,8 @@ class Origin:
             return cls(config, folder)
         parent = recalled(load_trained(Path(config.init_from), trust=False, also=config.model.plain()), {}, trust=False)
         theirs = parent.config.data.plain()
-        inherited = as_in_training(section, parent.spec, with_left_out=True) | {
-            key: theirs[key] for key in _AS_THE_PARENT if key in theirs.keys() & section.keys()
-        }
+        inherited = as_in_training(section, parent.spec, with_left_out=True)
+        inherited = inherited | {key: theirs[key] for key in _AS_THE_PARENT if key in theirs and key in section}
         for key, (given, _) in differences(section, inherited).items():
             if given not in (theirs.get(key), [], None, "auto"):
                 raise UserError(f"init_from reads data as its run did, so data.{key} cannot be {given}.")

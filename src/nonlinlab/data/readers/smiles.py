@@ -46,7 +46,8 @@ def read_smiles(path: str, scaffolds: bool = False, **choices: Any) -> Graphs:
         _fill_rows(table, list(parse().problems), [*options.graph_features, *options.group])
     named = {"groups": table.groups(count), "graph_features": features.named_columns(table, "graphs")}
     labels, ids, split = read_labels(table, GRAPH_LABEL), table.take("id", *_ID), read_split(table, count)
-    labels = labels or (None if options.label else _evident_labels(table))
+    if not (labels or options.label) and options.inherited is None:  # a trained model knows its labels' names
+        labels = _evident_labels(table)
     reading = options.close(path, table.unused())  # if it can be, a wrong name is refused before the slow part
     return Compounds.of(
         smiles,

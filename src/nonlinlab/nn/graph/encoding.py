@@ -8,6 +8,7 @@ from nonlinlab.nn.graph.normalisation import BatchNorm
 from nonlinlab.nn.options import require_counts
 
 _MOST_STEPS = 100
+_MOST_DEVIATIONS = 3
 _FEW_CHANNELS = 32
 
 
@@ -42,5 +43,7 @@ class RandomWalkEncoding(nn.Module):
         return return_probabilities(edge_index, num_nodes, self.steps, edge_weight)
 
     def forward(self, x: Tensor, walks: Tensor) -> Tensor:
+        # A ring that is rare in training has a tiny spread there, and would otherwise come in at 50 deviations.
+        bounded = (self.norm(walks.to(x.dtype)) / _MOST_DEVIATIONS).tanh() * _MOST_DEVIATIONS
         # The chances are alike from step to step, so they add up. Together they weigh about as much as one feature.
-        return torch.cat([x, self.norm(walks.to(x.dtype)) * (2 / self.steps)], 1)
+        return torch.cat([x, bounded * (2 / self.steps)], 1)

@@ -76,7 +76,9 @@ class GraphNetwork(nn.Module):
         self.adjacency = _adjacency_for(self.layers[0], adjacency)
         self.edge_channels, self.graph_channels = getattr(self.layers[0], "edge_channels", 0), graph_channels
         if virtual_node and num_layers == 1:
-            raise ValueError("a virtual node stands between two layers, so it needs num_layers of at least 2")
+            raise ValueError(
+                "a virtual node stands between two layers, so set num_layers to at least 2, or virtual_node=false"
+            )
         self.virtual_nodes = nn.ModuleList(VirtualNode(width) for width in widths[1:-1] if virtual_node)
         self.norms = nn.ModuleList(_NORMS[one_of("norm", norm, _NORMS)](width) for width in widths[1:])
         self.dropout = nn.Dropout(dropout)

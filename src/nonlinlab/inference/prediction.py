@@ -92,9 +92,8 @@ def _table(data: Dataset, spec: Spec, mean: np.ndarray, spread: np.ndarray | Non
     results = {"prediction": [spec.outputs[k] for k in mean.argmax(1).tolist()]} if spec.target == "classes" else {}
     kinds = {"prediction" if spec.target == "scalars" else "probability": mean, "spread": spread}
     for kind, values in kinds.items():
-        results |= (
-            {} if values is None else {kind + end: cells for end, cells in zip(endings, values.T.tolist(), strict=True)}
-        )
+        if values is not None:
+            results |= {kind + ending: cells for ending, cells in zip(endings, values.T.tolist(), strict=True)}
     for cells in results.values():
         for sample in problems:
             cells[sample] = ""

@@ -165,10 +165,7 @@ class Labels:
                 f"data.unlabelled is set, but no label in {self.columns[0].source} is {listed(self.marks.cells)}."
             )
         target = self._describe(train, used)
-        target |= {
-            "target": self.kind,
-            "label_columns": list(self.written) * self.is_inferred,
-        }
+        target |= {"target": self.kind, "label_columns": list(self.written) * self.is_inferred}
         if self.kind == "classes" and len(target["outputs"]) == 2:
             target["positive"] = self._positive(target["outputs"], train)
         elif self.positive:

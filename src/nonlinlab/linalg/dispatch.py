@@ -37,11 +37,11 @@ class Operator:
     A plain eager call goes around torch's dispatcher, whose Python kernels cost as much as a small batch's work.
 
     Args:
-        compute: its annotations give the schema. Only its first result has a gradient.
+        compute: its annotations give the schema. Only its first result has a gradient, unless `all_differentiable`.
         fake: gives empty results of the right shapes.
         vmap: a rule of `nonlinlab.linalg.vmap_rules`.
         save: called as `save(ctx, inputs, output)`, to keep what `gradient` needs.
-        gradient: called as `gradient(ctx, grad)`; gives a gradient or None for each input.
+        gradient: called as `gradient(ctx, *grads)`; gives a gradient or None for each input.
     """
 
     def __init__(
@@ -53,26 +53,28 @@ class Operator:
         vmap: Callable[..., Any],
         save: Callable[..., None] | None = None,
         gradient: Callable[..., tuple[Tensor | None, ...]] | None = None,
+        all_differentiable: bool = False,
     ) -> None:
         self.compute = compute
         self.registered = torch.library.custom_op(f"nonlinlab::{name}", _contiguous(compute), mutates_args=())
 
         def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-            if isinstance(output, tuple):
+            if isinstance(output, tuple) and not all_differentiable:
                 ctx.mark_non_differentiable(*output[1:])
                 ctx.set_materialize_grads(False)
             if save is not None:
                 save(ctx, inputs, output)
 
-        def backward(ctx: Any, grad: Tensor | None, *_: Tensor | None) -> tuple[Tensor | None, ...]:
+        def backward(ctx: Any, grad: Tensor | None, *others: Tensor | None) -> tuple[Tensor | None, ...]:
             if gradient is None:
                 raise RuntimeError(f"{name} has no gradient: nonlinlab's operators have first derivatives only")
             if grad is None:
                 return (None,) * len(ctx.needs_input_grad)
+            grads = (grad, *others) if all_differentiable else (grad,)
             if not torch.is_autocast_enabled(grad.device.type):
-                return gradient(ctx, grad)
+                return gradient(ctx, *grads)
             with torch.autocast(grad.device.type, enabled=False):
-                return gradient(ctx, grad)
+                return gradient(ctx, *grads)
 
         def forward(ctx: Any, *inputs: Any) -> Any:
             output = compute(*inputs)

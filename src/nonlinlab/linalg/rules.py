@@ -12,6 +12,8 @@ from numba.extending import register_jitable
 # A singular value under this share of the largest counts as zero, by the input's bytes per number. In float32
 # the input's rounding sets the level, in float64 the Gram matrix's.
 RANK_TOLERANCE = {4: 1e-5, 8: 3e-7}
+# The projector raises a node's m to this share of the rest of its column's squared norm. Under it, float64 loses m.
+LEAST_MASS = 1e-10
 
 
 @register_jitable

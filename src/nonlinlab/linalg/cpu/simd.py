@@ -13,22 +13,35 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 4
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INT = ir.IntType(32)
 
 
-class _VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("float64x4")
+class Vector(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"float64x{width}")
+
+    @property
+    def code(self) -> Any:
+        return ir.VectorType(ir.DoubleType(), self.width)
 
 
-@register_model(_VectorType)
+@register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+    def __init__(self, manager: Any, kind: Vector) -> None:
+        super().__init__(manager, kind, kind.code)
 
 
-_vector = _VectorType()
+_vector = Vector(LANES)
+_VECTOR = _vector.code
+
+
+def broadcast(builder: Any, value: Any, kind: Vector) -> Any:
+    """The code for a vector, or for a float64 in each of its lanes."""
+    if value.type == kind.code:
+        return value
+    first = builder.insert_element(kind.code(ir.Undefined), value, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, kind.width)([0] * kind.width))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -78,8 +91,7 @@ def splat(_: Any, number: Any) -> Any:
     """The number in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), args[0], _INT(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)([0] * LANES))
+        return broadcast(builder, args[0], _vector)
 
     return _vector(types.float64), generate
 
@@ -95,22 +107,30 @@ def total(_: Any, value: Any) -> Any:
     return types.float64(_vector), generate
 
 
-def _define(python_operator: Any, instruction: str) -> None:
+def _define(instruction: str, *python_operators: Any) -> None:
+    """Between two vectors, or a vector and a number."""
+
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
+        kind = left if isinstance(left, Vector) else right
+
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return getattr(builder, instruction)(*args, flags=["contract"])  # allows fused multiply-add
+            vectors = (broadcast(builder, value, kind) for value in args)
+            return getattr(builder, instruction)(*vectors, flags=["contract"])  # allows fused multiply-add
 
-        return _vector(_vector, _vector), generate
+        return kind(*(kind if side == kind else types.float64 for side in (left, right))), generate
 
-    @overload(python_operator)
     def choose(left: Any, right: Any) -> Any:
         def on_vectors(left: Any, right: Any) -> Any:
             return apply(left, right)
 
-        return on_vectors if left == right == _vector else None
+        return on_vectors if isinstance(left, Vector) or isinstance(right, Vector) else None
+
+    for python_operator in python_operators:
+        overload(python_operator)(choose)
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub, operator.isub)
+_define("fmul", operator.mul)
+_define("fdiv", operator.truediv)

@@ -197,5 +197,10 @@ def test_an_ogb_folder_of_nodes_or_with_missing_labels(tmp_path, inspect, refusa
     many = {"raw__num_node_list": "2 2 2 2 2", "raw__num_edge_list": "1 1 1 1 1", "raw__edge": "0,1 0,1 0,1 0,1 0,1"}
     path = write_ogb(tmp_path / "many", **many, **parts, raw__graph_label="1,1 0, ,0 1,0 ,")
     assert "y0 (2), y1 (1); 2 of 8 values missing" in inspect("data=graphs", f"data.path={path}")["target"]
+    clean = inspect("data=graphs", f"data.path={path}")
+    write_ogb(path, raw__edge="0;1 0;1  0;1 0;1 0;1  ", raw__graph_label="1\t1 0\t \t0 1\t0 \t")
+    assert inspect("data=graphs", f"data.path={path}") == clean
+    write_ogb(path, raw__graph_label="0.5 1.5 2.5 3.5 ")
+    assert read_graphs(path).labels.columns[0].cells.isna().tolist() == [False] * 4 + [True]
     write_ogb(path, raw__edge="0,1 0,1 0,2 0,1 0,1")
     assert "row 3 of edge has 2, not one of 0 to 1" in refusal("inspect", "data=graphs", f"data.path={path}")

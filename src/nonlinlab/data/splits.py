@@ -45,7 +45,7 @@ def choose_split(
     elif fold >= (folds or 1):
         raise UserError(f"data.fold={fold} needs data.folds above {fold}, or a file of several folds in data.split.")
     parts = given[0] if given else Split(np.arange(len(data)), _NONE, _NONE)
-    parts = Split(*(part[~data.unlabelled[part]] for part in parts))
+    parts = Split(*(part[~data.is_left_out[part]] for part in parts))
     if resplit and data.split is not None:
         say(f"not by {data.reading.split}")
     if given:

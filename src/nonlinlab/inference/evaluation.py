@@ -97,7 +97,7 @@ def _own_test_samples(trained: Trained, data: Dataset, section: Config) -> np.nd
 
 def _candidates(data: Dataset, section: Config, asked: set[str]) -> tuple[np.ndarray, str, bool]:
     """The samples that the user means to score, in words too, and whether all of the data is marked test."""
-    labelled = np.flatnonzero(~data.unlabelled)
+    labelled = np.flatnonzero(~data.is_left_out)
     if "split" in asked and section["split"] not in SPLIT_METHODS[1:]:
         section = section | {key: value for key, value in (("folds", None), ("fold", 0)) if key not in asked}
     asked -= {"split_codes"}

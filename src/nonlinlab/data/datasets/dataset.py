@@ -125,7 +125,7 @@ class Dataset(ABC):
         return len(self.ids)
 
     @property
-    def unlabelled(self) -> np.ndarray:
+    def is_left_out(self) -> np.ndarray:
         """Whether each sample is marked as having no target, or has a problem. Either keeps it out of every split."""
         has_problem = np.isin(np.arange(len(self)), list(self.problems))
         return has_problem | self.labels.unlabelled if self.labels else has_problem

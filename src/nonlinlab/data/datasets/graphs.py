@@ -109,16 +109,16 @@ class Graphs(Dataset):
             **target,
         )
 
-    def nodes_of(self, samples: np.ndarray) -> np.ndarray | slice:
+    def nodes_of(self, samples: np.ndarray) -> np.ndarray:
         """Those of the samples' batch."""
-        return slice(None) if self.per_node else ranges(self.ptr[samples], self.sizes[samples])
+        return np.arange(self.ptr[-1]) if self.per_node else ranges(self.ptr[samples], self.sizes[samples])
 
     def _rows_of(self, samples: np.ndarray) -> dict[str, np.ndarray]:
         """For each input, the rows that belong to these samples."""
         if self.per_node:
             return {"x": samples, "edge_attr": np.arange(self.edges.shape[1])}
         edges = ranges(self.edge_ptr[samples], self.edge_ptr[samples + 1] - self.edge_ptr[samples])
-        return {"x": ranges(self.ptr[samples], self.sizes[samples]), "edge_attr": edges, "graph_attr": samples}
+        return {"x": self.nodes_of(samples), "edge_attr": edges, "graph_attr": samples}
 
     def _degrees(self) -> Features:
         """For graphs with no features at all."""

@@ -36,7 +36,7 @@ class Molecules(Dataset):
         self.lacks_forces = np.isnan(self.forces).any((1, 2))
 
     @property
-    def unlabelled(self) -> np.ndarray:
+    def is_left_out(self) -> np.ndarray:
         """An isolated atom without forces is there for its energy."""
         return self.lacks_forces & (self.sizes == 1)
 
@@ -45,7 +45,7 @@ class Molecules(Dataset):
 
     def describe(self, train: np.ndarray, used: np.ndarray | None = None) -> Spec:
         self._require_forces()
-        numbers = self.numbers[~self.unlabelled if used is None else used]
+        numbers = self.numbers[~self.is_left_out if used is None else used]
         if not (self.shortest_distances[train] < CUTOFF).any():
             raise UserError(f"{self.files[0][0]}: no two atoms are within {CUTOFF:g} Å. Positions must be in Å.")
         species = np.unique(numbers[numbers > 0]).tolist()
@@ -65,7 +65,7 @@ class Molecules(Dataset):
         if with_targets:
             self._require_forces()
         species = spec.species if with_targets else spec.trained_species  # a score shows what they cost
-        unseen = ~np.isin(self.numbers, [0, *species]) & ~(with_targets & self.unlabelled[:, None])
+        unseen = ~np.isin(self.numbers, [0, *species]) & ~(with_targets & self.is_left_out[:, None])
         if unseen.any():
             frame, atom = np.argwhere(unseen)[0]
             raise UserError(f"{self.place(frame)}: {unseen_element(self.numbers[frame, atom], species)}")
@@ -85,7 +85,7 @@ class Molecules(Dataset):
         return self.positions - (self.positions * present).sum(1, keepdims=True) / self.sizes[:, None, None]
 
     def _require_forces(self) -> None:
-        if (wrong := self.lacks_forces & ~self.unlabelled).any():
+        if (wrong := self.lacks_forces & ~self.is_left_out).any():
             raise UserError(f"{self.place(wrong.argmax())}: {self.no_forces}")
 
     def place(self, frame: int | np.intp) -> str:

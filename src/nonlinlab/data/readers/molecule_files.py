@@ -82,7 +82,7 @@ def _hold_out(data: Molecules, first: int) -> None:
     if same_elements and measured.outside(fit_bounds([training]))[first:].all():
         raise UserError(f"The atoms in {test_path} are much nearer or further than in {path}. Both must be in Å.")
     signatures = data.signatures()
-    repeated = np.flatnonzero(among(signatures[:, :first], signatures[:, first:]) & ~data.unlabelled[:first])
+    repeated = np.flatnonzero(among(signatures[:, :first], signatures[:, first:]) & ~data.is_left_out[:first])
     data.reading.split = "data.test_path" + f" and {data.reading.split}" * (marks is not None)
     data.reading.split += f", without {len(repeated):,} frames of data.path that are in both" * bool(len(repeated))
     splits = [

@@ -13,6 +13,7 @@ from nonlinlab.data.readers import features
 from nonlinlab.data.readers.arrays import Arrays
 from nonlinlab.data.readers.marks import require_disjoint
 from nonlinlab.data.readers.options import Options, column_key
+from nonlinlab.data.tables.layout import find_layout
 from nonlinlab.errors import UserError, listed
 from nonlinlab.files.texts import Folder, read_text
 
@@ -56,13 +57,15 @@ def read(folder: Folder, options: Options, per_node: bool) -> Graphs:
 def _files(folder: Folder, options: Options) -> Arrays:
     """Each CSV file as an array of its name."""
     paths = {name.removesuffix(".csv"): folder.take(name) for name in folder.names if name.endswith(".csv")}
-    return Arrays(str(folder.path), paths, lambda name: _numbers(paths[name] or folder.path), options)
+    return Arrays(str(folder.path), paths, lambda name: _numbers(paths[name] or folder.path, name), options)
 
 
-def _numbers(path: Path) -> np.ndarray:
-    """An empty line is a row: that of a sample with no label."""
+def _numbers(path: Path, name: str) -> np.ndarray:
+    """Among labels, an empty line is a row: that of a sample with none."""
+    text, are_labels = read_text(path), name.endswith("label")
+    _, separator = find_layout(text.lstrip().split("\n", 1)[:1], None)
     try:
-        return pd.read_csv(io.StringIO(read_text(path)), header=None, skip_blank_lines=False).to_numpy()
+        return pd.read_csv(io.StringIO(text), sep=separator, header=None, skip_blank_lines=not are_labels).to_numpy()
     except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
         raise UserError(f"{path} cannot be read: {str(error).strip()}") from None
 

@@ -14,7 +14,7 @@ from nonlinlab.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
-GRAPH_MODELS = ["diag_gnn", "spectral_gnn", "gcn", "gin", "gine", "linear"]
+GRAPH_MODELS = ["projector_gnn", "diag_gnn", "spectral_gnn", "gcn", "gin", "gine", "linear"]
 AUROC = "+task.metrics.roc_auc={_target_:torchmetrics.AUROC,task:multiclass}"
 FEW = ["data.num_train=33", "data.num_val=9", "data.num_test=9"]
 

@@ -27,6 +27,7 @@ def value_and_gradients(model, *inputs):
         (nn.GCNConv, {"pooling": "max"}, "none"),
         (nn.GINConv, {}, "segments"),
         (nn.GINEConv, {"encoding": "random_walk", "virtual_node": True, "embed": True}, "segments"),
+        (nn.ProjectorConv, {"embed": True}, "segments"),
         (nn.LinearConv, {"per_node": True}, "none"),
     ],
 )
@@ -43,9 +44,9 @@ def test_a_network_compiles_into_one_graph_for_batches_of_any_size(layer, option
         torch.testing.assert_close(actual, value_and_gradients(model, *inputs))
 
 
-@pytest.mark.parametrize("layer", [nn.DiagonalizeConv, nn.SpectralConv])
+@pytest.mark.parametrize("layer", [nn.DiagonalizeConv, nn.SpectralConv, nn.ProjectorConv])
 def test_an_ensembles_gradients_by_vmap_equal_each_members(layer):
-    members, inputs = [network(layer) for _ in range(2)], random_graph([7, 1, 9], 3)
+    members, inputs = [network(layer).eval() for _ in range(2)], random_graph([7, 1, 9], 3)
     stacked, _ = torch.func.stack_module_state(members)
     gradient = torch.func.grad(lambda weights: torch.func.functional_call(members[0], weights, inputs).sin().sum())
     mapped = torch.vmap(gradient)(stacked).values()

@@ -40,6 +40,7 @@ _NEEDS = {
     "nonlinlab.nn.EquivariantMLP": _OF_EQUIVARIANT_MLP,
     "nonlinlab.nn.DiagonalizeConv": _OF_DIAGONALIZE,
     "nonlinlab.nn.SpectralConv": {"model.shift": _Need((0.1,), "model.svd", lambda svd: svd != "none")},
+    "nonlinlab.nn.ProjectorConv": {"model.projectors": _Need((8,), "model.svd", lambda svd: svd != "none")},
     "nonlinlab.nn.GraphNetwork": {
         "model.pooling": _Need(("root",), "data._target_", lambda reader: not reader.endswith(".read_nodes")),
         "model.walk_steps": _Need((16,), "model.encoding", lambda encoding: encoding != "none"),

@@ -2,12 +2,15 @@
 
 import torch
 
-from nonlinlab.linalg import SparseMatrix, diagonalize, return_probabilities, spectral_map
-from nonlinlab.linalg.messages import rectified_messages
+from nonlinlab.linalg import SparseMatrix, diagonalize, projector, return_probabilities, spectral_map
+from nonlinlab.linalg.contrasts import contrasts
+from nonlinlab.linalg.messages import gated_messages, rectified_messages
 
 if __name__ == "__main__":
     x, nodes = torch.randn(4096, 16, requires_grad=True), torch.arange(4096)
-    a = SparseMatrix(nodes, nodes, torch.ones(4096), 4096)
-    gathered = a @ x + rectified_messages(a, x, torch.ones(4096, 2), x[:2])
+    a, ones = SparseMatrix(nodes, nodes, torch.ones(4096), 4096), torch.ones(4096, 2)
+    gathered = a @ x + rectified_messages(a, x, ones, x[:2])
+    gates, _ = projector(*contrasts(a.links, x.repeat(1, 2), ones, x[:2, :8], torch.ones(8)), a.links.elimination)
+    gathered = gated_messages(a, gathered, gates, nodes, ones, x[:2])
     diagonalize(spectral_map(gathered, nodes // 32), nodes // 32).sum().backward()
     return_probabilities(nodes.expand(2, -1), 4096, 2)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from nonlinlab.linalg.dispatch import BACKENDS, Operator, choose_backend
+from nonlinlab.linalg.links import Links
 from nonlinlab.linalg.tracing import is_traced
 from nonlinlab.linalg.vmap_rules import as_more_columns, one_by_one
 
@@ -22,9 +23,11 @@ class SparseMatrix:
 
     def __init__(self, rows: Tensor, columns: Tensor, values: Tensor, size: int) -> None:
         self.rows, self.columns, self.values, self.size = rows, columns, values, size
+        self.ranks: Tensor | None = None  # the nodes' `elimination_ranks`, if they are at hand
         # The compiler cannot trace `functools.cached_property`.
         self._transposed: SparseMatrix | None = None
         self._compressed: Compressed | None = None
+        self._links: Links | None = None
 
     def __matmul__(self, x: Tensor) -> Tensor:
         return self.multiply(x)
@@ -54,6 +57,12 @@ class SparseMatrix:
         if self._compressed is None:
             self._compressed = _COMPRESS(self.rows, self.columns, self.values, self.size, choose_backend(self.rows))
         return self._compressed
+
+    @property
+    def links(self) -> Links:
+        if self._links is None:
+            self._links = Links(self.columns, self.rows, self.values, self.size, self.ranks)
+        return self._links
 
 
 def _compress(rows: Tensor, columns: Tensor, values: Tensor, size: int, backend: str) -> Compressed:

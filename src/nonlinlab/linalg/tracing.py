@@ -13,6 +13,11 @@ def is_traced() -> bool:
     )
 
 
+def can_fuse(x: torch.Tensor, *constants: torch.Tensor) -> bool:
+    """Whether a plain CPU kernel may stand in for torch's operations, though it gives `constants` no gradient."""
+    return x.is_cpu and not (is_traced() or any(constant.requires_grad for constant in constants))
+
+
 def known(condition: bool) -> bool:
     """The condition, or False if it depends on values that the compiler cannot see, as a count of graphs may."""
     if not torch.compiler.is_compiling():

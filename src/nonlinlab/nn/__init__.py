@@ -14,6 +14,7 @@ from nonlinlab.nn.graph.gine_conv import GINEConv
 from nonlinlab.nn.graph.layer import GraphLayer
 from nonlinlab.nn.graph.linear_conv import LinearConv
 from nonlinlab.nn.graph.network import GraphNetwork
+from nonlinlab.nn.graph.projector_conv import ProjectorConv
 from nonlinlab.nn.graph.spectral_conv import SpectralConv, SpectralMap
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "GraphLayer",
     "GraphNetwork",
     "LinearConv",
+    "ProjectorConv",
     "SpectralConv",
     "SpectralMap",
     "diagnostics",

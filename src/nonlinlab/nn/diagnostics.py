@@ -29,6 +29,18 @@ class Gates(NamedTuple):
     kappa: float = 0.0
 
 
+class Leverages(NamedTuple):
+    """The diagonal of each channel's UUᵀ, for the links that join the nodes `ends`, and for the nodes.
+
+    `inflation` is BᵢᵢGᵢᵢ for each node and channel, with B = MᵀM and G its inverse.
+    """
+
+    ends: Tensor
+    of_links: Tensor
+    of_nodes: Tensor
+    inflation: Tensor
+
+
 class ActivationShape(NamedTuple):
     """A non-linearity as a curve: its `gain` at the points `x` of the quantity `axis`."""
 
@@ -43,7 +55,7 @@ class HasActivationShape(Protocol):
         """The curve, computed in the type and on the device of `like`."""
 
 
-Report = Decomposition | Gates
+Report = Decomposition | Gates | Leverages
 
 # The ids of the layers listened to, and their reports. Kept apart, so that no copy of a model takes them along.
 _listeners: list[tuple[set[int], list[Report]]] = []

@@ -90,6 +90,10 @@ def run_charts(runs: pd.DataFrame, ranked: list[str], metric: str) -> dict[str, 
             curves("Sign flips", "stability/sign_flip_rate"),
             *(_spectrum(name, history) for name, history in histories.items()),
         ],
+        "Projector": [
+            curves("The edges' share of the leverage", "stability/edge_share"),
+            curves("Largest inflation", "stability/max_inflation"),
+        ],
         "Activations": [
             curves("Closed gates", "stability/closed_share"),
             curves("κ of the first layer", "gates/layer0/kappa"),

@@ -15,6 +15,7 @@ CURVES = {
         *(f"stability/{name}" for name in ("min_relative_gap", "effective_rank", "sign_flip_rate")),
         *(f"spectrum/layer{layer}/sigma{k}" for layer in _LAYERS for k in (1, 2)),
     ],
+    "Projector": ["stability/edge_share", "stability/max_inflation"],
     "Equivariance and κ": [
         "stability/symmetry_error",
         *(f"gates/layer{layer}/{name}" for name in ("kappa", "closed_share") for layer in _LAYERS),

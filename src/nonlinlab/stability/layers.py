@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from nonlinlab.linalg import singular_values
 from nonlinlab.linalg.segments import Membership, graph_index, graph_sum
-from nonlinlab.nn.diagnostics import Decomposition, Gates, HasActivationShape, Report, listening
+from nonlinlab.nn.diagnostics import Decomposition, Gates, HasActivationShape, Leverages, Report, listening
 
 _LOGGED_SINGULAR_VALUES = 4
 _CLOSED = 0.1  # a gate that lets at most this much through
@@ -59,7 +59,7 @@ class Observations:
 
     @torch.no_grad()
     def metrics(self, earlier: "Observations | None" = None) -> dict[str, float]:
-        """A value for each layer, and under `stability/` the worst gap and the mean of the others."""
+        """A value for each layer, and under `stability/` the worst gap and inflation, and the mean of the others."""
         layers: dict[str, list[float]] = {}
 
         def add(name: str, value: float) -> None:
@@ -78,6 +78,9 @@ class Observations:
         for gates, kappa in (report for report in self.reports if isinstance(report, Gates)):
             add("gates/closed_share", closed_share(gates))
             add("gates/kappa", kappa)
+        for leverages in (report for report in self.reports if isinstance(report, Leverages)):
+            add("projector/edge_share", 1 - float(leverages.of_nodes.mean()))
+            add("projector/max_inflation", float(leverages.inflation.max()))
 
         metrics: dict[str, float] = {}
         for key, values in layers.items():
@@ -85,7 +88,8 @@ class Observations:
             metrics |= {f"{section}/layer{depth}/{name}": value for depth, value in enumerate(values)}
             if not name.startswith(("sigma", "kappa")):
                 column = torch.tensor(values, dtype=torch.float64)
-                metrics[f"stability/{name}"] = float(column.min() if name.startswith("min") else column.nanmean())
+                summary = {"min": column.min, "max": column.max}.get(name[:3], column.nanmean)
+                metrics[f"stability/{name}"] = float(summary())
         return metrics
 
 

@@ -11,7 +11,7 @@ from nonlinlab.linalg.segments import graph_index
 from nonlinlab.nn.equivariant.unitary import haar_unitary, rotate_randomly
 
 _OF_EDGES = ("edge_weight", "edge_attr")
-_OF_NODES = ("x", "walks")
+_OF_NODES = ("x", "walks", "ranks")
 _KNOWN = {"batch", "numbers", "edge_index", "graph_attr", *_OF_NODES, *_OF_EDGES}
 
 Moved = tuple[Batch, Tensor]

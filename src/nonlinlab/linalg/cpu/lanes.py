@@ -11,6 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from nonlinlab.linalg.cpu.compilation import helper
 from nonlinlab.linalg.cpu.simd import Vector, broadcast
 
 WIDTH = 8  # a cache line of float64
@@ -41,6 +42,11 @@ def lanes(_: Any, matrix: Any, column: Any, first_row: Any) -> Any:
         return view._getvalue()
 
     return _Lanes(matrix.dtype)(matrix, types.intp, types.intp), generate
+
+
+@helper
+def each_in_lanes(four: Any, column: int) -> tuple[Any, Any, Any, Any]:
+    return lanes(four[0], column, 0), lanes(four[1], column, 0), lanes(four[2], column, 0), lanes(four[3], column, 0)
 
 
 def _address(context: Any, builder: Any, kind: _Lanes, args: Any) -> Any:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from nonlinlab.linalg.cpu import factors as ldl
 from nonlinlab.linalg.cpu.compilation import array, helper, kernel
-from nonlinlab.linalg.cpu.lanes import WIDTH, lanes, root, where_positive
+from nonlinlab.linalg.cpu.lanes import WIDTH, each_in_lanes, lanes, root, where_positive
 from nonlinlab.linalg.cpu.pattern import Pattern
 from nonlinlab.linalg.cpu.threads import run, thread_count
 from nonlinlab.linalg.rules import LEAST_MASS
@@ -66,16 +66,6 @@ def _room(pattern: Pattern, of_slots: int, of_nodes: int) -> tuple[np.ndarray, n
 
 
 @helper
-def _views(arrays: Arrays, channel: int) -> tuple[Any, Any, Any, Any]:
-    return (
-        lanes(arrays[0], channel, 0),
-        lanes(arrays[1], channel, 0),
-        lanes(arrays[2], channel, 0),
-        lanes(arrays[3], channel, 0),
-    )
-
-
-@helper
 def _halves(matrix: np.ndarray, channel: int) -> tuple[Any, Any]:
     return lanes(matrix, channel, 0), lanes(matrix, matrix.shape[1] // 2 + channel, 0)
 
@@ -86,7 +76,7 @@ def _inverse(
 ) -> tuple[Any, Any, Any, Any, Any]:
     """B's factors, G, m, by how much m was raised, and G(m ⊙ v)."""
     (first, last, channel), starts, (slots, nodes) = task, pattern.starts, room
-    alpha, beta, mu, values = _views(inputs, channel)
+    alpha, beta, mu, values = each_in_lanes(inputs, channel)
     matrix, g = lanes(slots[0], 0, starts[first]), lanes(slots[1], 0, starts[first])
     mass, raised, y = lanes(nodes[0], 0, first), lanes(nodes[1], 0, first), lanes(nodes[2], 0, first)
     for slot in range(starts[first], starts[last]):
@@ -117,7 +107,7 @@ def _forward_task(
 ) -> None:
     (first, last, channel), starts = task, pattern.starts
     _, g, mass, scale, y = _inverse(pattern, task, ridge, inputs, room)
-    alpha, beta, _mu, _values = _views(inputs, channel)
+    alpha, beta, _mu, _values = each_in_lanes(inputs, channel)
     (edge_leverage, correlation), (node_leverage, smoothed) = _halves(results[0], channel), _halves(results[1], channel)
     for j in range(first, last):
         node_leverage[pattern.order[j]], smoothed[pattern.order[j]] = mass[j] * g[starts[j]], y[j]
@@ -142,7 +132,10 @@ def _backward_task(
     """The loss changes by tr(S dG) for a symmetric S on the pattern, so B's gradient is −GSG: G's change along S."""
     (first, last, channel), starts, (slots, nodes) = task, pattern.starts, room
     factors, g, mass, raised, y = _inverse(pattern, task, ridge, inputs, room)
-    (alpha, beta, mu, values), (of_alpha, of_beta, of_mu, of_values) = _views(inputs, channel), _views(results, channel)
+    (alpha, beta, mu, values), (of_alpha, of_beta, of_mu, of_values) = (
+        each_in_lanes(inputs, channel),
+        each_in_lanes(results, channel),
+    )
     (of_edge, of_correlation), (of_node, of_smoothed) = _halves(grads[0], channel), _halves(grads[1], channel)
     s, dg = lanes(slots[2], 0, starts[first]), lanes(slots[3], 0, starts[first])
     u, scale = lanes(nodes[3], 0, first), lanes(nodes[4], 0, first)

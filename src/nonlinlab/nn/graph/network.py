@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from nonlinlab.linalg import elimination_ranks
 from nonlinlab.linalg.segments import Membership, graph_index
 from nonlinlab.nn.graph.edge_list_layer import EdgeListLayer, build_layer
 from nonlinlab.nn.graph.encoding import FeatureEmbedding, RandomWalkEncoding
@@ -94,7 +95,12 @@ class GraphNetwork(nn.Module):
 
     def node_inputs(self, edge_index: Tensor, num_nodes: int, edge_weight: Tensor | None) -> dict[str, Tensor]:
         """Inputs that no weight changes. Training asks for them once, for all graphs, and gives each batch its rows."""
-        return {} if self.encoding is None else {"walks": self.encoding.walks(edge_index, num_nodes, edge_weight)}
+        inputs = {}
+        if getattr(self.layers[0], "eliminates", False):
+            inputs["ranks"] = elimination_ranks(edge_index, num_nodes)
+        if self.encoding is not None:
+            inputs["walks"] = self.encoding.walks(edge_index, num_nodes, edge_weight)
+        return inputs
 
     def forward(
         self,
@@ -106,8 +112,9 @@ class GraphNetwork(nn.Module):
         edge_attr: Tensor | None = None,
         graph_attr: Tensor | None = None,
         walks: Tensor | None = None,
+        ranks: Tensor | None = None,
     ) -> Tensor:
-        """[nodes, in_channels] to [graphs, out_channels]. `walks` is the encoding's input, if it is at hand."""
+        """[nodes, in_channels] to [graphs, out_channels]. `walks` and `ranks` are the `node_inputs`, if at hand."""
         batch, edge_weight = batch_and_weights(x, edge_index, batch, edge_weight)
         require_features(self, "edge_attr", edge_attr, edge_index.shape[1], self.edge_channels)
         if graph_attr is not None or self.graph_channels:
@@ -118,18 +125,25 @@ class GraphNetwork(nn.Module):
             x = self.encoding(x, self.encoding.walks(edge_index, x.shape[0], edge_weight) if walks is None else walks)
         if self.embedding is not None:
             x = self.dropout(self.embedding(x))
-        states = self._states(x, edge_index, batch, edge_weight, edge_attr)
+        states = self._states(x, edge_index, batch, edge_weight, edge_attr, ranks)
         seen = torch.cat(states, 1) if self.per_node else pool(states, batch, self.pooling)
         return self.head(seen if graph_attr is None else torch.cat([seen, graph_attr], 1))
 
     def _states(
-        self, x: Tensor, edge_index: Tensor, batch: Membership, edge_weight: Tensor | None, edge_attr: Tensor | None
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        batch: Membership,
+        edge_weight: Tensor | None,
+        edge_attr: Tensor | None,
+        ranks: Tensor | None,
     ) -> list[Tensor]:
         """The nodes' features that the head reads."""
         if self.adjacency is None:
             graph: tuple[Any, ...] = edge_index, batch, edge_weight
         else:
             graph = adjacency_matrix(edge_index, edge_weight, x.shape[0], self.adjacency), batch
+            graph[0].ranks = ranks
             edge_attr = None if edge_attr is None else for_entries(graph[0], edge_attr)
         of_edges = {} if edge_attr is None else {"edge_attr": edge_attr}
         states, virtual = [x], 0.0

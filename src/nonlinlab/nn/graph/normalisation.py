@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from nonlinlab.linalg.indexing import take_rows
 from nonlinlab.linalg.segments import Membership, graph_index, graph_sum
-from nonlinlab.linalg.tracing import is_traced
+from nonlinlab.linalg.tracing import is_traced, known
 
 NORMALISATIONS = ("row", "graph", "none")
 
@@ -67,12 +67,12 @@ class BatchNorm(nn.BatchNorm1d):
 
     def forward(self, x: Tensor) -> Tensor:
         shared = dist.is_initialized() and dist.get_world_size() > 1
-        if not self.training or (not shared and len(x) > 1):
+        if not self.training or (not shared and known(x.shape[0] > 1)):
             return super().forward(x)
         if x.ndim == 3:  # [samples, channels, length]
             return self.forward(x.mT.flatten(0, 1)).unflatten(0, x.mT.shape[:2]).mT
         wide = x.double()
-        sums = torch.stack([wide.new_full(x.shape[1:], len(x)), wide.sum(0), wide.square().sum(0)])
+        sums = torch.stack([wide.new_full(x.shape[1:], x.shape[0]), wide.sum(0), wide.square().sum(0)])
         count, total, squares = _SumOverRanks.apply(sums) if shared else sums
         mean = total / count
         variance = (squares / count - mean.square()).clamp_min(0)
@@ -83,7 +83,8 @@ class BatchNorm(nn.BatchNorm1d):
             for running, value in ((self.running_mean, mean), (self.running_var, unbiased)):
                 assert running is not None
                 running.lerp_(value.to(running.dtype), share)
-        return ((wide - mean) * (variance + self.eps).rsqrt()).to(x.dtype) * self.weight + self.bias
+        standardised = ((wide - mean) * (variance + self.eps).rsqrt()).to(x.dtype)
+        return standardised * self.weight + self.bias if self.affine else standardised
 
 
 def share_batch_statistics(network: nn.Module) -> None:

@@ -34,8 +34,8 @@ def by_the_equations(layer, x, features):
     of_links, of_nodes = (torch.nn.functional.batch_norm(p, None, None, training=True) for p in (of_links, of_nodes))
     gates = layer.gate + layer.to_gates(of_links)[link_of] + features @ layer.edge_embedding
     z = x + layer.to_nodes(of_nodes) + unit[EDGES[1]].T @ (WEIGHTS[:, None] * gates * x[EDGES[0]])
-    z = torch.nn.functional.layer_norm(z, z.shape[1:])
-    return layer.out(layer.left(z) * layer.right(z))
+    left, right = layer.factors(torch.nn.functional.layer_norm(z, z.shape[1:])).chunk(2, 1)
+    return layer.out(left * layer.activation(right))
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -43,7 +43,13 @@ def by_the_equations(layer, x, features):
 def test_it_follows_its_equations_in_value_and_gradient(path, device, monkeypatch):
     if path == "torch":
         monkeypatch.setattr(elimination, "choose_backend", lambda x: "torch")
-    layer = nn.ProjectorConv(5, 4, edge_channels=2, projectors=16 if path == "fused" else 3).double()
+    layer = nn.ProjectorConv(
+        5,
+        4,
+        edge_channels=2,
+        projectors=16 if path == "fused" else 3,
+        activation="silu" if path == "torch" else "identity",
+    ).double()
     x = torch.randn(7, 5, dtype=torch.float64, requires_grad=True)
     features = torch.randn(11, 2).double().relu().requires_grad_(path != "fused")
 

@@ -5,6 +5,7 @@ import torch
 from nonlinlab.linalg import SparseMatrix, diagonalize, projector, return_probabilities, spectral_map
 from nonlinlab.linalg.contrasts import contrasts
 from nonlinlab.linalg.messages import gated_messages, rectified_messages
+from nonlinlab.linalg.quadratic import product_of_factors
 
 if __name__ == "__main__":
     x, nodes = torch.randn(4096, 16, requires_grad=True), torch.arange(4096)
@@ -12,5 +13,6 @@ if __name__ == "__main__":
     gathered = a @ x + rectified_messages(a, x, ones, x[:2])
     gates, _ = projector(*contrasts(a.links, x.repeat(1, 2), ones, x[:2, :8], torch.ones(8)), a.links.elimination)
     gathered = gated_messages(a, gathered, gates, nodes, ones, x[:2])
+    gathered = product_of_factors(gathered, x[:32], x[:32, 0])
     diagonalize(spectral_map(gathered, nodes // 32), nodes // 32).sum().backward()
     return_probabilities(nodes.expand(2, -1), 4096, 2)

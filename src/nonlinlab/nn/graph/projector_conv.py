@@ -8,6 +8,7 @@ from nonlinlab.linalg.contrasts import contrasts
 from nonlinlab.linalg.indexing import add_rows
 from nonlinlab.linalg.links import Links
 from nonlinlab.linalg.messages import gated_messages
+from nonlinlab.linalg.quadratic import factors, product_of_factors
 from nonlinlab.linalg.segments import Membership
 from nonlinlab.nn.diagnostics import Leverages, is_observed, report
 from nonlinlab.nn.graph.encoding import embedding_table
@@ -87,7 +88,7 @@ class ProjectorConv(GraphLayer):
         if self.eliminates:
             self.projector = LearnedProjector(in_channels, projectors, edge_channels)
             self.to_gates, self.to_nodes = (nn.Linear(2 * projectors, in_channels, bias=False) for _ in range(2))
-        self.left, self.right = nn.Linear(in_channels, out_channels), nn.Linear(in_channels, out_channels)
+        self.factors = nn.Linear(in_channels, 2 * out_channels)
         self.activation, self.out = pointwise(activation), nn.Linear(out_channels, out_channels, bias=False)
 
     def transform(self, x: Tensor, a: SparseMatrix, batch: Membership, edge_attr: Tensor | None = None) -> Tensor:
@@ -100,5 +101,7 @@ class ProjectorConv(GraphLayer):
             z = z.addmm_(of_nodes.to(z.dtype), self.to_nodes.weight.T.to(z.dtype))
         else:
             z = gated_messages(a, x, self.gate[None], torch.zeros_like(a.rows, dtype=torch.long), features, embedding)
-        z = nn.functional.layer_norm(z, z.shape[1:]).to(x.dtype)
-        return self.out(self.left(z) * self.activation(self.right(z)))
+        if isinstance(self.activation, nn.Identity):
+            return self.out(product_of_factors(z, self.factors.weight, self.factors.bias))
+        left, right = factors(z, self.factors.weight, self.factors.bias)
+        return self.out(left * self.activation(right))

@@ -34,12 +34,17 @@ def test_a_grid_of_distributed_jobs_gives_one_correct_run_each(train, tmp_path):
     words = [*EXACT, AUROC, "data.num_workers=1"]
     finish(
         start(
-            "train", "-m", "trainer=ddp_cpu", "model=spectral_gnn,diag_gnn", *words, f"output_dir={tmp_path / 'grid'}"
+            "train",
+            "-m",
+            "trainer=ddp_cpu",
+            "model=spectral_gnn,diag_gnn,projector_gnn",
+            *words,
+            f"output_dir={tmp_path / 'grid'}",
         )
     )
     folders = [RunFolder(path.parent) for path in sorted(tmp_path.glob("grid/*/summary.json"))]
-    assert len(folders) == len(list(tmp_path.glob("grid/**/offline-run-*"))) == 2
-    for folder, model in zip(folders, ("spectral_gnn", "diag_gnn"), strict=True):
+    assert len(folders) == len(list(tmp_path.glob("grid/**/offline-run-*"))) == 3
+    for folder, model in zip(folders, ("spectral_gnn", "diag_gnn", "projector_gnn"), strict=True):
         assert_equal_up_to_rounding(folder, train(f"model={model}", *words))
 
 

@@ -83,6 +83,21 @@ def test_a_step_equals_the_cpus_is_deterministic_and_waits_only_for_eigh(name):
     assert counts.operations["linalg_qr"] == 0
 
 
+def test_the_projector_waits_only_to_plan_and_its_calls_do_not_grow_with_the_graphs():
+    model, calls = graph_network(nn.ProjectorConv).double(), []
+    x, edges, _ = random_graph([9], 3)
+    for copies in (1, 6):
+        joined = torch.cat([edges + 9 * k for k in range(copies)], 1)
+        inputs = x.repeat(copies, 1), joined, Segments.uniform(copies, 9, x.device)
+        moved = copy.deepcopy(model).to(DEVICE), uploaded(inputs)
+        with stand_in.counting() as counts:
+            result = step(*moved)
+        torch.testing.assert_close(result, step(copy.deepcopy(model), inputs), check_device=False, rtol=1e-6, atol=1e-6)
+        assert counts.nondeterministic == {} and counts.synchronisations.total() == 3, counts.synchronisations
+        calls.append(counts.operations.total())
+    assert calls[1] <= calls[0]
+
+
 @pytest.mark.parametrize("name", NETWORKS)
 def test_a_step_in_mixed_precision_is_finite(name):
     make, sample = NETWORKS[name]

@@ -9,6 +9,7 @@ from plugins import sabotage
 
 import nonlinlab
 from nonlinlab.data import read_graphs
+from nonlinlab.linalg.cpu import pattern
 
 
 def test_only_an_output_is_ever_replaced_and_only_on_request(train, tmp_path, refusal):
@@ -27,6 +28,21 @@ def test_only_an_output_is_ever_replaced_and_only_on_request(train, tmp_path, re
         assert message in refusal("evaluate", f"run={folder.path}", f"output={path}", "overwrite=true")
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
     assert len(predict(folder.path, new, tmp_path / "out.csv", "overwrite=true")) == 24
+
+
+def test_a_graph_too_dense_for_the_projector_is_refused_in_training_and_later(train, tmp_path, refusal, monkeypatch):
+    tables = molecule_tables()
+    tables["edges"] = tables["edges"].rename(columns={"weight": "order"})
+    words = ["model=projector_gnn", "data=graphs", "data.edge_features=[order]"]
+    folder = train(*words, f"data.path={write_tables(tmp_path / 'chains', tables)}")
+    assert folder.summary()["stability/symmetry_error"] < 1e-5 and 0 < folder.summary()["stability/edge_share"] < 1
+    nodes = tables["nodes"].query("graph_id == graph_id.iloc[-1]")[["graph_id", "node_id"]]
+    clique = nodes.merge(nodes, on="graph_id").set_axis(["graph_id", "source", "target"], axis=1).assign(order=1.0)
+    edges = pd.concat([tables["edges"].query("graph_id != graph_id.iloc[-1]"), clique])
+    dense = write_tables(tmp_path / "dense", tables | {"edges": edges})
+    monkeypatch.setattr(pattern, "MOST_UPDATES", 1.5)  # which admits chains alone
+    assert "too densely" in refusal("train", *words, f"data.path={dense}", f"output_dir={tmp_path / 'none'}")
+    assert "too densely" in refusal("predict", f"run={folder.path}", f"input={dense}", f"output={tmp_path / 'y.csv'}")
 
 
 def test_weights_are_neither_invented_nor_applied_unasked(train, tmp_path, refusal):

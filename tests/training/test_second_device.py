@@ -74,9 +74,9 @@ def counts(root):
 
 
 def waits(counted, name):
-    """Less the eigensolver's own check, which torch gives no way to leave out."""
-    lines = counted["synchronisations"].items()
-    return {line: count for line, count in lines if not (name == "diag_gnn" and "linalg/portable" in line)}
+    """Less the eigensolver's own check, which torch gives no way to leave out, and the projector's plan."""
+    known = {"diag_gnn": ["linalg/portable"], "projector_gnn": ["linalg/cpu/links", "linalg/elimination"]}.get(name, [])
+    return {line: n for line, n in counted["synchronisations"].items() if not any(file in line for file in known)}
 
 
 @pytest.mark.xdist_group("second device")

@@ -13,7 +13,7 @@ from nonlinlab.data.batch import MAIN, outputs_of
 from nonlinlab.data.loading import Batches
 from nonlinlab.data.reading import as_in_training, read_source
 from nonlinlab.errors import UserError
-from nonlinlab.inference.assembly import require_fit
+from nonlinlab.inference.assembly import fitting, require_fit
 from nonlinlab.inference.trained import Trained
 
 Answers = Iterator[tuple[dict[str, Tensor], Batch]]
@@ -44,7 +44,7 @@ def read_for(trained: Trained, section: Config, with_left_out: bool = False) -> 
 def answers(trained: Trained, batches: Iterable[Batch], device: torch.device) -> Answers:
     model = trained.model.to(device)
     for batch in batches:
-        with torch.no_grad():
+        with fitting(), torch.no_grad():
             outputs = outputs_of(model, batch.to(device))
         yield {name: output.cpu() for name, output in outputs.items()}, batch
 

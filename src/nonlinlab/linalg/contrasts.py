@@ -13,7 +13,9 @@ from nonlinlab.linalg.links import Links
 from nonlinlab.linalg.tracing import can_fuse
 
 
-def contrasts(links: Links, nodes: Tensor, features: Tensor, embedding: Tensor, signs: Tensor) -> tuple[Tensor, ...]:
+def contrasts(
+    links: Links, nodes: Tensor, features: Tensor, embedding: Tensor, signs: Tensor
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """α and β for each link (i, j), and μ and v, from `nodes` = [a, b, μ, v] of K channels each.
 
     α = c (t + aᵢ + bⱼ) and β = c (t + aⱼ + bᵢ) ⊙ `signs`. c is the link's scale, and t is 1 plus

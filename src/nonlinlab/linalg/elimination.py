@@ -47,12 +47,12 @@ def _checked(edge_index: Tensor) -> Tensor:
 
 
 def _ranks(edge_index: Tensor, num_nodes: int) -> Tensor:
-    return torch.from_numpy(pattern.ranks_of(array(edge_index.long()), num_nodes)).to(edge_index.device)
+    return torch.from_numpy(pattern.ranks_of(array(edge_index.cpu().long()), num_nodes)).to(edge_index.device)
 
 
 def _plan(edge_index: Tensor, ranks: Tensor | None, num_nodes: int, backend: str) -> tuple[Tensor, Tensor]:
-    edges = array(edge_index.long())
-    made = pattern.pattern_of(edges, pattern.ranks_of(edges, num_nodes) if ranks is None else array(ranks))
+    edges = array(edge_index.cpu().long())
+    made = pattern.pattern_of(edges, pattern.ranks_of(edges, num_nodes) if ranks is None else array(ranks.cpu()))
     parts = made if backend == "numba" else levels.parts_of(made)
     joined = torch.from_numpy(np.concatenate(parts, dtype=np.int32))
     return joined.to(edge_index.device, non_blocking=True), torch.tensor([len(part) for part in parts])

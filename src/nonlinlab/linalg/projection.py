@@ -37,7 +37,7 @@ def projector(
     inputs, channels = (alpha, beta, mu, values), mu.shape[-1]
     _require_fit(inputs, plan, ridge)
     if plan.backend == "torch":
-        of_edges, of_nodes = _in_torch(*(part.double() for part in inputs), ridge, plan)
+        of_edges, of_nodes = _in_torch(plan, ridge, *(part.double() for part in inputs))
     elif channels % WIDTH == 0 and mu.element_size() >= 4:
         return _FUSED(plan.joined, plan.sizes, ridge, *inputs)
     else:
@@ -96,7 +96,7 @@ def _fused_gradient(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
 
 
 def _in_torch(
-    alpha: Tensor, beta: Tensor, mu: Tensor, values: Tensor, ridge: float, plan: Elimination
+    plan: Elimination, ridge: float, alpha: Tensor, beta: Tensor, mu: Tensor, values: Tensor
 ) -> tuple[Tensor, Tensor]:
     sources, targets = plan.edge_index
     squares = add_rows(add_rows(torch.zeros_like(mu), sources, alpha.square()), targets, beta.square())

@@ -7,7 +7,7 @@ import numpy as np
 from nonlinlab.linalg.cpu import ordering
 from nonlinlab.linalg.cpu.compilation import kernel
 
-MOST_UPDATES = 1e8  # of pairs of entries, for one connected graph: about a second for eight channels
+MOST_UPDATES = 1e8  # of pairs of entries, for one connected graph: a few seconds for eight channels
 MOST_IN_BATCH = 5e8  # whose table takes 2 GB
 _LEAST_PART = 64  # columns that are worked through together, while their numbers are in the cache
 
@@ -34,7 +34,7 @@ def ranks_of(edge_index: np.ndarray, nodes: int) -> np.ndarray:
     if size := ordering.minimum_degree(edge_index[0], edge_index[1], ranks, MOST_UPDATES):
         raise ValueError(
             f"a connected graph of {size:,} nodes is too densely linked for the projector, whose cost is cubic in such "
-            f"a graph: eliminating it takes over {MOST_UPDATES:.0e} updates. Use svd=none or another model, or fewer edges"
+            f"a graph: eliminating it takes over {MOST_UPDATES:.0e} updates. Use svd=none, or another model"
         )
     return ranks
 
@@ -48,9 +48,8 @@ def pattern_of(edge_index: np.ndarray, ranks: np.ndarray) -> Pattern:
     rows = ordering.fill(sources, targets, starts, MOST_IN_BATCH)
     if len(rows) < len(order):
         raise ValueError(f"eliminating these graphs takes over {MOST_IN_BATCH:.0e} updates. Use smaller batches")
-    return Pattern(
-        order, starts, rows, *_pairs(starts, rows), *_edges(starts, rows, sources, targets), _cuts(starts, rows)
-    )
+    tables = *_pairs(starts, rows), *_edges(starts, rows, sources, targets), _cuts(starts, rows)
+    return Pattern(order, starts, rows, *tables)
 
 
 def _require_nodes(edge_index: np.ndarray, nodes: int) -> None:

@@ -6,7 +6,6 @@ The backward pass factorises again, which costs less than to keep the factors in
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from nonlinlab.linalg.cpu import factors as ldl
@@ -43,7 +42,7 @@ def _work_before(pattern: Pattern, column: int) -> int:
 
 
 @kernel
-def _tasks(pattern: Pattern, channels: int, worker: int, workers: int) -> list[tuple[int, int, int]]:
+def _tasks(pattern: Pattern, channels: int, worker: int, workers: int) -> list[Any]:
     """This worker's runs of columns, each with its first channel. One large graph is shared out by its channels."""
     whole, tasks = _work_before(pattern, pattern.cuts[-1]) * channels, []
     for part in range(len(pattern.cuts) - 1):

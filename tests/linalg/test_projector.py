@@ -202,6 +202,8 @@ def test_the_fill_is_that_of_a_dense_cholesky_factor_and_small():
 def test_a_long_chain_has_linear_work_and_few_levels():
     made = plan_of(ring(100_000), 100_000)
     assert len(made.pairs) <= 100_000 and pattern.heights(made.starts, made.rows).max() <= 30
+    assert np.median(made.rows[made.starts[:-2] + 1] - np.arange(99_999)) <= 2  # a node's parent follows it soon
+    assert sorted(elimination_ranks(ring(2000) + 5, 2010).tolist()) == list(range(2010))
 
 
 def test_a_graph_past_the_limit_is_refused_and_many_small_ones_are_not(monkeypatch):

@@ -1,11 +1,13 @@
 """The projector layer against its equations in dense matrices, and what it can tell apart."""
 
+import copy
+
 import pytest
 import torch
 from helpers import DEVICES
 
 from nonlinlab import nn
-from nonlinlab.linalg import elimination
+from nonlinlab.linalg import SparseMatrix, elimination
 from nonlinlab.nn.diagnostics import listening
 from nonlinlab.stability.layers import observing
 
@@ -108,3 +110,18 @@ def test_the_order_is_found_once_for_all_layers_or_not_at_all(monkeypatch):
     monkeypatch.setattr(elimination.pattern, "ranks_of", lambda *graph: calls.append(1) or ranks_of(*graph))
     torch.testing.assert_close(network(x, EDGES), network(x, EDGES, **given))
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize(("svd", "shape"), [("projector", (5, 3)), ("none", (5, 3)), ("none", (7, 9))])
+def test_features_that_do_not_fit_the_matrix_reach_no_kernel(svd, shape):
+    with pytest.raises(ValueError, match=r"x (must be \[7, 3\]|has 5 rows)"):
+        nn.ProjectorConv(3, 4, svd=svd)(torch.ones(shape), SparseMatrix(*EDGES, WEIGHTS, 7))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_it_takes_narrow_types_and_a_graph_without_edges(dtype):
+    layer, x = nn.ProjectorConv(5, 4).eval(), torch.randn(7, 5)
+    for edges in (EDGES, EDGES[:, :0]):
+        expected = copy.deepcopy(layer).double()(x.double(), edges).to(dtype)
+        tolerance = 8 * torch.finfo(dtype).eps
+        torch.testing.assert_close(copy.deepcopy(layer).to(dtype)(x.to(dtype), edges), expected, rtol=0, atol=tolerance)

@@ -18,12 +18,14 @@ def contrasts(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """α and β for each link (i, j), and μ and v, from `nodes` = [a, b, μ, v] of K channels each.
 
-    α = c (t + aᵢ + bⱼ) and β = c (t + aⱼ + bᵢ) ⊙ `signs`. c is the link's scale, and t is 1 plus
-    the mean of its edges' `features @ embedding`.
+    α = c (t + aᵢ + bⱼ) and β = c (t + aⱼ + bᵢ) ⊙ `signs`. c is the link's scale, and t is 1 plus the mean of its
+    edges' `features @ embedding`.
     """
+    if nodes.shape[0] != links.elimination.num_nodes:
+        raise ValueError(f"the graph has {links.elimination.num_nodes} nodes, but x has {len(nodes)} rows")
     nodes = nodes.float() if nodes.element_size() < 4 else nodes
-    features, embedding = features.to(nodes.dtype), embedding.to(nodes.dtype)
-    scale, share = links.scale.to(nodes.dtype), links.share.to(nodes.dtype)
+    given = features, embedding, signs, links.scale, links.share
+    features, embedding, signs, scale, share = (part.to(nodes.dtype) for part in given)
     if can_fuse(nodes, features, scale) and len(signs) % WIDTH == 0:
         return _Fused.apply(nodes, embedding, features, links.ends, links.of_edge, scale, share, signs[None])
     a, b, mu, values = nodes.chunk(4, 1)

@@ -14,6 +14,7 @@ from nonlinlab.linalg.tracing import can_fuse
 
 def rectified_messages(a: SparseMatrix, x: Tensor, features: Tensor, embedding: Tensor) -> Tensor:
     """Row i is Σⱼ aᵢⱼ relu(xⱼ + fᵢⱼ E). `features` has a row f for each entry of `a`, and E is `embedding`."""
+    _require_shape(x, a, embedding)
     if x.element_size() < 4:
         return rectified_messages(a, x.float(), features, embedding).to(x.dtype)
     features, embedding = features.to(x.dtype), embedding.to(x.dtype)
@@ -27,12 +28,19 @@ def gated_messages(
     a: SparseMatrix, x: Tensor, gates: Tensor, gate_of: Tensor, features: Tensor, embedding: Tensor
 ) -> Tensor:
     """Row i is xᵢ + Σⱼ aᵢⱼ xⱼ ⊙ (gᵢⱼ + fᵢⱼ E), in at least float32. An entry's g is the row `gate_of` of `gates`."""
+    _require_shape(x, a, embedding)
     wide = torch.promote_types(x.dtype, torch.float32)
     x, gates, embedding, features, values = (part.to(wide) for part in (x, gates, embedding, features, a.values))
     if can_fuse(x, features, values):
         return _Gated.apply(x, gates, embedding, features, gate_of, a.rows.long(), a.columns.long(), values)
     sent = take_rows(x, a.columns) * (take_rows(gates, gate_of) + features @ embedding) * values[:, None]
     return add_rows(x, a.rows, sent)
+
+
+def _require_shape(x: Tensor, a: SparseMatrix, embedding: Tensor) -> None:
+    """The kernels check no bounds along a row."""
+    if x.shape != (a.size, embedding.shape[1]):
+        raise ValueError(f"x must be [{a.size}, {embedding.shape[1]}], not {list(x.shape)}")
 
 
 class _Rectified(torch.autograd.Function):

@@ -14,6 +14,7 @@ from nonlinlab.linalg.cpu.compilation import helper, kernel
 _HUB = 64
 # Up to this degree nodes are equally good. Taken in turn, a chain halves in each round, which a GPU needs.
 _SMALL_DEGREE = 2
+_CACHED_NODES = 1024
 
 
 class Quotient(NamedTuple):
@@ -116,6 +117,21 @@ def _component(graph: Quotient, first: int, is_found: np.ndarray, found: np.ndar
 
 
 @kernel
+def _depth_first(graph: Quotient, members: np.ndarray, order: np.ndarray, ranks: np.ndarray) -> None:
+    """Rank a connected part anew, with each subtree of its elimination tree together: the same fill, in less cache."""
+    first, sizes = ranks[order[0]], np.ones(len(order), np.int64)
+    parents, free = np.full_like(sizes, len(order) - 1), np.full_like(sizes, len(order) - 1)
+    for place, node in enumerate(order[:-1]):
+        for other in members[graph.cliques[node, 0] : graph.cliques[node, 1]]:
+            parents[place] = min(parents[place], ranks[other] - first)
+        sizes[parents[place]] += sizes[place]
+    for place in range(len(order) - 2, -1, -1):
+        free[place] = free[parents[place]] - 1
+        free[parents[place]] -= sizes[place]
+        ranks[order[place]] = first + free[place]
+
+
+@kernel
 def minimum_degree(sources: np.ndarray, targets: np.ndarray, ranks: np.ndarray, most_updates: float) -> int:
     """Rank the nodes, one connected part after another. Gives 0, or the size of a part that needs too many updates.
 
@@ -152,7 +168,10 @@ def minimum_degree(sources: np.ndarray, targets: np.ndarray, ranks: np.ndarray, 
             for other in members[end : end + degree]:
                 _queue(links, keys, other, max(keys[other], degree) - 1)
                 least = max(min(least, keys[other]), _SMALL_DEGREE)
-            ranks[node], rank, end, updates = rank, rank + 1, end + degree, updates + degree * (degree - 1) // 2
+            ranks[node], found[size - (last - rank)] = rank, node
+            rank, end, updates = rank + 1, end + degree, updates + degree * (degree - 1) // 2
+        if size > _CACHED_NODES:
+            _depth_first(graph, members, found[:size], ranks)
     return 0
 
 

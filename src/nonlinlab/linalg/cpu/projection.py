@@ -3,6 +3,7 @@
 The backward pass factorises again, which costs less than to keep the factors in memory.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -21,24 +22,34 @@ Arrays = tuple[np.ndarray, ...]
 def project(pattern: Pattern, inputs: tuple[Tensor, ...], ridge: float) -> tuple[Tensor, ...]:
     """`inputs` are α, β, μ and v, whose channels must be a multiple of `WIDTH`."""
     results = tuple(part.new_empty(len(part), 2 * part.shape[1]) for part in inputs[1:3])
-    _run(_forward, pattern, ridge, inputs, results)
+    _run(_forward, pattern, ridge, (2, 3), inputs, results)
     return results
 
 
 def project_backward(pattern: Pattern, inputs: tuple[Tensor, ...], ridge: float, *grads: Tensor) -> tuple[Tensor, ...]:
     results = tuple(part.new_empty(part.shape) for part in inputs)
-    _run(_backward, pattern, ridge, inputs, grads, results)
+    _run(_backward, pattern, ridge, (4, 5), inputs, grads, results)
     return results
 
 
-def _run(function: Any, pattern: Pattern, ridge: float, *groups: tuple[Tensor, ...]) -> None:
-    work = (len(pattern.pairs) + 4 * len(pattern.rows) + 4 * len(pattern.edges)) * groups[0][0].shape[1]
-    run(function, thread_count(work), pattern, ridge, *(tuple(map(array, group)) for group in groups))
+def _run(function: Any, pattern: Pattern, ridge: float, arrays: tuple[int, int], *groups: tuple[Tensor, ...]) -> None:
+    """Each thread gets room for so many `arrays` with a row for each slot, and for each column, of one run."""
+    threads = thread_count(_work_before(pattern, -1) * groups[0][0].shape[1])
+    room = tuple(_aligned(threads, count, rows) for count, rows in zip(arrays, _longest_run(pattern), strict=True))
+    run(function, threads, pattern, ridge, room, *(tuple(map(array, group)) for group in groups))
+
+
+def _aligned(*shape: int) -> np.ndarray:
+    """From NumPy, which asks for huge pages as Numba does not: that halves the time for a large graph."""
+    size = math.prod(shape) * WIDTH
+    spare = np.empty(size + WIDTH)
+    start = -(spare.ctypes.data // spare.itemsize) % WIDTH
+    return spare[start : start + size].reshape(*shape, WIDTH)
 
 
 @helper
-def _work_before(pattern: Pattern, column: int) -> int:
-    return pattern.pair_starts[column] + 4 * (pattern.starts[column] + pattern.edge_starts[column])
+def _work_before(pattern: Pattern, column: int) -> Any:
+    return np.int64(pattern.pair_starts[column]) + 4 * (np.int64(pattern.starts[column]) + pattern.edge_starts[column])
 
 
 @kernel
@@ -56,12 +67,13 @@ def _tasks(pattern: Pattern, channels: int, worker: int, workers: int) -> list[A
 
 
 @kernel
-def _room(pattern: Pattern, of_slots: int, of_nodes: int) -> tuple[np.ndarray, np.ndarray]:
-    slots = nodes = 0
+def _longest_run(pattern: Pattern) -> tuple[int, int]:
+    """In slots and in columns."""
+    slots = columns = 0
     for part in range(len(pattern.cuts) - 1):
         first, last = pattern.cuts[part], pattern.cuts[part + 1]
-        slots, nodes = max(slots, pattern.starts[last] - pattern.starts[first]), max(nodes, last - first)
-    return np.empty((of_slots, slots, WIDTH)), np.empty((of_nodes, nodes, WIDTH))
+        slots, columns = max(slots, pattern.starts[last] - pattern.starts[first]), max(columns, last - first)
+    return slots, columns
 
 
 @helper
@@ -170,16 +182,25 @@ def _backward_task(
 
 
 @kernel
-def _forward(worker: int, workers: int, pattern: Pattern, ridge: float, inputs: Arrays, results: Arrays) -> None:
-    room = _room(pattern, 2, 3)
+def _forward(
+    worker: int, workers: int, pattern: Pattern, ridge: float, rooms: Arrays, inputs: Arrays, results: Arrays
+) -> None:
+    room = rooms[0][worker], rooms[1][worker]
     for task in _tasks(pattern, inputs[0].shape[1], worker, workers):
         _forward_task(pattern, task, ridge, inputs, results, room)
 
 
 @kernel
 def _backward(
-    worker: int, workers: int, pattern: Pattern, ridge: float, inputs: Arrays, grads: Arrays, results: Arrays
+    worker: int,
+    workers: int,
+    pattern: Pattern,
+    ridge: float,
+    rooms: Arrays,
+    inputs: Arrays,
+    grads: Arrays,
+    results: Arrays,
 ) -> None:
-    room = _room(pattern, 4, 5)
+    room = rooms[0][worker], rooms[1][worker]
     for task in _tasks(pattern, inputs[0].shape[1], worker, workers):
         _backward_task(pattern, task, ridge, inputs, grads, results, room)

@@ -93,7 +93,7 @@ class ProjectorConv(GraphLayer):
 
     def transform(self, x: Tensor, a: SparseMatrix, batch: Membership, edge_attr: Tensor | None = None) -> Tensor:
         features = x.new_empty(a.rows.shape[0], 0) if edge_attr is None else edge_attr
-        embedding = x.new_empty(0, x.shape[1]) if self.edge_embedding is None else self.edge_embedding
+        embedding = x.new_empty(0, len(self.gate)) if self.edge_embedding is None else self.edge_embedding
         if self.eliminates:
             of_links, of_nodes = self.projector(x, a.links, features)
             gates = torch.addmm(self.gate, of_links, self.to_gates.weight.T)

@@ -5,7 +5,8 @@ from nonlinlab.reports.workspace import sections
 
 
 def test_every_panel_shows_keys_that_real_runs_log(train):
-    folders = [train(*words.split(), *FEW) for words in ("", "model=equivariant_mlp", "experiment=beamforming")]
+    runs = "", "model=projector_gnn", "model=equivariant_mlp", "experiment=beamforming"
+    folders = [train(*words.split(), *FEW) for words in runs]
     history = {key for folder in folders for row in folder.metrics() for key in row}
     summary, config = set(folders[0].summary()), set(flatten(folders[0].config()))
     for panel in [panel for section in sections() for panel in section.panels]:

@@ -1,6 +1,6 @@
 """The projector on the CPU: eight channels of a few graphs at a time, from M's entries to the results.
 
-The backward pass factorises again, which costs less than to keep the factors in memory.
+The backward pass factorises again, so no factors are kept between the passes.
 """
 
 import math
@@ -40,7 +40,7 @@ def _run(function: Any, pattern: Pattern, ridge: float, arrays: tuple[int, int],
 
 
 def _aligned(*shape: int) -> np.ndarray:
-    """From NumPy, which asks for huge pages as Numba does not: that halves the time for a large graph."""
+    """From NumPy, which asks for huge pages as Numba does not. On a large graph, page faults would take much of the time."""
     size = math.prod(shape) * WIDTH
     spare = np.empty(size + WIDTH)
     start = -(spare.ctypes.data // spare.itemsize) % WIDTH

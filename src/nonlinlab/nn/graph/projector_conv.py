@@ -10,6 +10,7 @@ from nonlinlab.linalg.links import Links
 from nonlinlab.linalg.messages import gated_messages
 from nonlinlab.linalg.quadratic import factors, product_of_factors
 from nonlinlab.linalg.segments import Membership
+from nonlinlab.linalg.tracing import is_traced
 from nonlinlab.nn.diagnostics import Leverages, is_observed, report
 from nonlinlab.nn.graph.encoding import embedding_table
 from nonlinlab.nn.graph.layer import GraphLayer
@@ -23,7 +24,7 @@ class LearnedProjector(nn.Module):
     """The `projector` of `channels` matrices whose entries are linear in the features, standardised over the batch.
 
     The matrices start close to the incidence matrix, with masses that reach over about 1 to 20 nodes. Their parameters
-    are no `weight`: Muon's steps would be too large for them.
+    are no `weight`, so Muon leaves them to AdamW and does not even out their scales.
     """
 
     signs: Tensor
@@ -58,7 +59,7 @@ def _leverages(links: Links, alpha: Tensor, beta: Tensor, mu: Tensor, *results: 
 
 
 class ProjectorConv(GraphLayer):
-    """(z W₁ ⊙ σ(z W₂)) W₃, with zᵢ = LayerNorm(xᵢ + pᵢ Wₙ + Σⱼ Aᵢⱼ xⱼ ⊙ (c + pᵢⱼ Wₑ + eᵢⱼ E)).
+    """(z W₁ ⊙ σ(z W₂)) W₃, with zᵢ = LayerNorm(xᵢ + pᵢ Wₙ + Σⱼ Aᵢⱼ xⱼ ⊙ (g + pᵢⱼ Wₑ + eᵢⱼ E)).
 
     pᵢ and pᵢⱼ are a `LearnedProjector`'s results for a node and for a pair of neighbours.
 
@@ -98,7 +99,8 @@ class ProjectorConv(GraphLayer):
             of_links, of_nodes = self.projector(x, a.links, features)
             gates = torch.addmm(self.gate, of_links, self.to_gates.weight.T)
             z = gated_messages(a, x, gates, a.links.of_edge, features, embedding)
-            z = z.addmm_(of_nodes.to(z.dtype), self.to_nodes.weight.T.to(z.dtype))
+            add = z.addmm if is_traced() else z.addmm_  # vmap has no rule for the second
+            z = add(of_nodes.to(z.dtype), self.to_nodes.weight.T.to(z.dtype))
         else:
             z = gated_messages(a, x, self.gate[None], torch.zeros_like(a.rows, dtype=torch.long), features, embedding)
         if isinstance(self.activation, nn.Identity):

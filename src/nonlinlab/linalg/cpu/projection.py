@@ -40,7 +40,7 @@ def _run(function: Any, pattern: Pattern, ridge: float, arrays: tuple[int, int],
 
 
 def _aligned(*shape: int) -> np.ndarray:
-    """From NumPy, which asks for huge pages as Numba does not. On a large graph, page faults would take much of the time."""
+    """From NumPy, which asks for huge pages as Numba does not. That spares a large graph its page faults."""
     size = math.prod(shape) * WIDTH
     spare = np.empty(size + WIDTH)
     start = -(spare.ctypes.data // spare.itemsize) % WIDTH

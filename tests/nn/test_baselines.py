@@ -95,6 +95,13 @@ def test_a_ring_that_training_never_saw_is_encoded_within_bounds():
     assert 0.1 < encoding.eval()(torch.zeros(6, 1), encoding.walks(triangles, 6, None)).abs().max() < 0.5
 
 
+def test_input_dropout_hides_features_in_training_only():
+    network, edges = nn.GraphNetwork(50, 8, 1, 1, nn.LinearConv, input_dropout=0.8), torch.arange(40).repeat(2, 1)
+    x = torch.ones(40, 50, requires_grad=True)
+    hidden = [(torch.autograd.grad(network.train(mode)(x, edges), x)[0] == 0).float().mean() for mode in (True, False)]
+    assert hidden == [pytest.approx(0.8, abs=0.04), 0]
+
+
 @pytest.mark.parametrize("virtual_node", [False, True])
 def test_only_a_virtual_node_carries_news_between_components(virtual_node):
     network = nn.GraphNetwork(2, 16, 1, 2, nn.GINEConv, per_node=True, virtual_node=virtual_node)

@@ -28,7 +28,7 @@ def value_and_gradients(model, *inputs):
         (nn.GINConv, {}, "segments"),
         (nn.GINEConv, {"encoding": "random_walk", "virtual_node": True, "embed": True}, "segments"),
         (nn.ProjectorConv, {"embed": True}, "segments"),
-        (nn.LinearConv, {"per_node": True}, "none"),
+        (nn.LinearConv, {"per_node": True, "diffusion": True}, "none"),
     ],
 )
 def test_a_network_compiles_into_one_graph_for_batches_of_any_size(layer, options, membership):

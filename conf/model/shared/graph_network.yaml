@@ -5,6 +5,8 @@ layer: {_partial_: true}
 residual: true
 pooling: root # sum / √nodes; or mean, sum, max
 walk_steps: 16 # of the random-walk encoding
+input_dropout: 0.0 # of the nodes' given features
+diffusion: null # true smooths nodes' predictions over the graph; by default only a model with the projector does
 
 # The default of each is after the comma, unless the data suggests its own, as data=nodes and data=smiles do.
 hidden_channels: ${oc.select:data.suggests.hidden_channels,32}

@@ -8,7 +8,9 @@ SPLIT_METHODS = ("auto", "random", "ordered", "scaffold")  # any other `split` i
 FILE_KEYS = ("path", "test_path", "split")  # may name a file or folder
 BATCHING_KEYS = ("kind", "num_workers", "batch_size", "standardise")  # in the data section, but no part of the data
 HARDWARE_KEYS = ("accelerator", "devices", "num_nodes", "strategy")
-NEWER_MODEL_KEYS = {"encoding": "none", "walk_steps": 16, "virtual_node": False, "embed": False}  # as format 1 had them
+NEWER_MODEL_KEYS = {  # as format 1 had them
+    "encoding": "none", "walk_steps": 16, "virtual_node": False, "embed": False, "input_dropout": 0, "diffusion": None,
+}  # fmt: skip
 _SETTINGS = (
     "model", "task", "optimizer", "scheduler", "trainer", "callbacks", "monitor", "patience", "parameter_budget",
     "init_from",

@@ -57,6 +57,7 @@ class OwnModelConfig(ModelConfig):
     residual: Flag | None = None
     virtual_node: Flag | None = None
     embed: Flag | None = None
+    diffusion: Flag | None = None
     augment: Flag | None = None
     match_parameters: Flag | None = None
 

@@ -3,7 +3,15 @@
 from nonlinlab.data.batch import Batch
 from nonlinlab.data.datasets.dataset import Dataset, Spec, Split
 from nonlinlab.data.datasets.features import Features
-from nonlinlab.data.datasets.generators import beamforming, lennard_jones, projection, synthetic_graphs
+from nonlinlab.data.datasets.generators import (
+    beamforming,
+    circular_skip_links,
+    cycle_counts,
+    lennard_jones,
+    point_clouds,
+    projection,
+    synthetic_graphs,
+)
 from nonlinlab.data.datasets.graphs import Graphs
 from nonlinlab.data.datasets.targets import Labels
 from nonlinlab.data.datasets.vectors import Vectors, read_vectors
@@ -21,7 +29,10 @@ __all__ = [
     "Split",
     "Vectors",
     "beamforming",
+    "circular_skip_links",
+    "cycle_counts",
     "lennard_jones",
+    "point_clouds",
     "projection",
     "read_graphs",
     "read_molecules",

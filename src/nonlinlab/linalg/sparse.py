@@ -21,9 +21,9 @@ class SparseMatrix:
     so a float32 result does not depend on the order of a node's neighbours; an SVD would magnify that rounding.
     """
 
-    def __init__(self, rows: Tensor, columns: Tensor, values: Tensor, size: int) -> None:
+    def __init__(self, rows: Tensor, columns: Tensor, values: Tensor, size: int, ranks: Tensor | None = None) -> None:
         self.rows, self.columns, self.values, self.size = rows, columns, values, size
-        self.ranks: Tensor | None = None  # the nodes' `elimination_ranks`, if they are at hand
+        self.ranks = ranks  # the nodes' `elimination_ranks`, if they are at hand
         # The compiler cannot trace `functools.cached_property`.
         self._transposed: SparseMatrix | None = None
         self._compressed: Compressed | None = None

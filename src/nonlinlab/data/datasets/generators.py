@@ -15,6 +15,9 @@ from nonlinlab.data.splits import consecutive
 from nonlinlab.nn.options import require_counts
 
 Draw = Callable[[np.random.Generator, int], tuple[np.ndarray, ...]]
+_SKIPS = (2, 3, 4, 5, 6, 9, 11, 12, 13, 16)
+_LONGEST_CYCLE = 10  # their number, and the time to count them, doubles with each further edge
+_SHAPES, _NEAREST = 10, 4
 
 
 def synthetic_graphs(
@@ -40,8 +43,80 @@ def synthetic_graphs(
         draw, num_train, num_val, num_test, seed, fold, 8 * num_nodes * (num_nodes + num_features)
     )
     x = np.repeat(a.sum(2, keepdims=True, dtype=np.float64), num_features, 2)
-    sizes, edges, _, features = unpad(a, x, np.full(len(a), num_nodes))
-    return Graphs(sizes, edges, np.arange(len(a)), Labels.of(labels), numeric=features, split=split, generated=True)
+    return _graphs(a, x, Labels.of(labels), split)
+
+
+def circular_skip_links(
+    num_train: int = 100, num_val: int = 50, num_test: int = 150, seed: int = 0, fold: int = 0
+) -> Graphs:
+    """Murphy et al., 2019: 41 renumbered nodes in a ring, each also joined to the one that is `label` steps on."""
+    apart = (np.arange(41)[:, None] - np.arange(41)) % 41
+    apart = np.minimum(apart, apart.T)
+
+    def draw(rng: np.random.Generator, count: int) -> tuple[np.ndarray, ...]:
+        skips, order = np.resize(_SKIPS, count), rng.random((count, 41)).argsort()
+        renumbered = apart[order[:, :, None], order[:, None, :]]
+        return (renumbered == 1) | (renumbered == skips[:, None, None]), skips
+
+    (a, skips), split = _splits(draw, num_train, num_val, num_test, seed, fold, 41**2)
+    return _graphs(a, None, Labels.of(skips, task="classification"), split)
+
+
+def cycle_counts(
+    num_train: int = 2000,
+    num_val: int = 200,
+    num_test: int = 1000,
+    num_nodes: int = 30,
+    length: int = 6,
+    seed: int = 0,
+    fold: int = 0,
+) -> Graphs:
+    """The number of cycles of this length in a random graph whose nodes all have three neighbours."""
+    import networkx as nx  # which takes a while
+
+    if num_nodes % 2 or not 3 <= length <= min(num_nodes, _LONGEST_CYCLE):
+        raise ValueError(f"num_nodes must be even, and length from 3 to {_LONGEST_CYCLE} and at most num_nodes")
+
+    def draw(rng: np.random.Generator, count: int) -> tuple[np.ndarray, ...]:
+        graphs = [nx.random_regular_graph(3, num_nodes, seed=int(one)) for one in rng.integers(2**62, size=count)]
+        counts = [sum(len(cycle) == length for cycle in nx.simple_cycles(graph, length)) for graph in graphs]
+        return np.stack([nx.to_numpy_array(graph, range(num_nodes), bool) for graph in graphs]), np.array(counts)
+
+    (a, counts), split = _splits(draw, num_train, num_val, num_test, seed, fold, num_nodes**2)
+    return _graphs(a, None, Labels.of(counts, task="regression"), split)
+
+
+def point_clouds(
+    num_train: int = 200,
+    num_val: int = 200,
+    num_test: int = 1000,
+    num_nodes: int = 24,
+    dimensions: int = 3,
+    noise: float = 0.2,
+    rotate: bool = True,
+    seed: int = 0,
+    fold: int = 0,
+) -> Graphs:
+    """One of ten Gaussian clouds, jittered by `noise`, and in a basis of its own. Each point hears its four nearest."""
+    from scipy.spatial.distance import cdist  # both take a while
+    from scipy.stats import ortho_group
+
+    require_counts(dimensions=dimensions)
+    if num_nodes <= _NEAREST or noise < 0:
+        raise ValueError(f"num_nodes must be over {_NEAREST}, and noise at least 0")
+
+    def draw(rng: np.random.Generator, count: int) -> tuple[np.ndarray, ...]:
+        shapes = np.random.default_rng([seed, fold, 3]).normal(size=(_SHAPES, num_nodes, dimensions))
+        labels = np.arange(count) % _SHAPES
+        x = shapes[labels] + rng.normal(scale=noise, size=(count, num_nodes, dimensions))
+        bases = ortho_group.rvs(dimensions, count, rng).reshape(count, dimensions, dimensions)
+        return x @ bases if rotate else x, labels
+
+    (x, labels), split = _splits(
+        draw, num_train, num_val, num_test, seed, fold, (num_nodes + dimensions) ** 2 + num_nodes * dimensions
+    )
+    places = np.stack([cdist(points, points) for points in x]).argsort().argsort()
+    return _graphs((places > 0) & (places <= _NEAREST), x, Labels.of(labels, task="classification"), split)
 
 
 def projection(
@@ -115,6 +190,11 @@ def lennard_jones(
     squares = np.square(x).sum(1, keepdims=True)
     forces = (24 * (2 * squares**-7 - squares**-4) * x) @ incidence
     return Vectors(x, np.arange(len(x)), forces, split=split, generated=True)
+
+
+def _graphs(a: np.ndarray, x: np.ndarray | None, labels: Labels, split: Split) -> Graphs:
+    sizes, edges, _, features = unpad(a, x, np.full(len(a), a.shape[1]))
+    return Graphs(sizes, edges, np.arange(len(a)), labels, numeric=features, split=split, generated=True)
 
 
 def _gaussian(rng: np.random.Generator, *shape: int) -> np.ndarray:

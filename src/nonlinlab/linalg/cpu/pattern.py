@@ -34,7 +34,8 @@ def ranks_of(edge_index: np.ndarray, nodes: int) -> np.ndarray:
     if size := ordering.minimum_degree(edge_index[0], edge_index[1], ranks, MOST_UPDATES):
         raise ValueError(
             f"a connected graph of {size:,} nodes is too densely linked for the projector, whose cost is cubic in such "
-            f"a graph: eliminating it takes over {MOST_UPDATES:.0e} updates. Use svd=none, or another model"
+            f"a graph: eliminating it takes over {MOST_UPDATES:.0e} updates. Use another model or svd=none, and "
+            "no diffusion"
         )
     return ranks
 

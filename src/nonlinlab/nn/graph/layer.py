@@ -12,20 +12,21 @@ from nonlinlab.nn.options import one_of, require_counts
 ADJACENCIES = ("raw", "normalised", "normalized")
 
 
-def adjacency_matrix(edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int, kind: str) -> SparseMatrix:
+def adjacency_matrix(
+    edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int, kind: str, ranks: Tensor | None = None
+) -> SparseMatrix:
     """A, or D^-½ (A + I) D^-½ with D the row sums of |A| + I. A self-loop is added to, never replaced."""
     sources, targets = edge_index
     if edge_weight is not None and edge_weight.shape != sources.shape:
         raise ValueError(f"edge_weight must be [{len(sources)}], one for each edge, not {list(edge_weight.shape)}")
     weights = torch.ones_like(sources, dtype=torch.float64) if edge_weight is None else edge_weight.double()
     if kind == "raw":
-        return SparseMatrix(targets, sources, weights, num_nodes)
+        return SparseMatrix(targets, sources, weights, num_nodes, ranks)
     inverse_root = add_rows(weights.new_ones(num_nodes), targets, weights.abs()).rsqrt()
     weights = weights * take_rows(inverse_root, targets) * take_rows(inverse_root, sources)
     nodes = torch.arange(num_nodes, device=edge_index.device)
-    return SparseMatrix(
-        torch.cat([targets, nodes]), torch.cat([sources, nodes]), torch.cat([weights, inverse_root.square()]), num_nodes
-    )
+    entries = torch.cat([targets, nodes]), torch.cat([sources, nodes]), torch.cat([weights, inverse_root.square()])
+    return SparseMatrix(*entries, num_nodes, ranks)
 
 
 def for_entries(a: SparseMatrix, edge_attr: Tensor) -> Tensor:

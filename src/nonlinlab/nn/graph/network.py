@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from nonlinlab.linalg import elimination_ranks
 from nonlinlab.linalg.segments import Membership, graph_index
+from nonlinlab.nn.graph.diffusion import Diffusion
 from nonlinlab.nn.graph.edge_list_layer import EdgeListLayer, build_layer
 from nonlinlab.nn.graph.encoding import FeatureEmbedding, RandomWalkEncoding
 from nonlinlab.nn.graph.layer import ADJACENCIES, adjacency_matrix, batch_and_weights, for_entries, require_features
@@ -35,6 +36,8 @@ class GraphNetwork(nn.Module):
         graph_channels: the width of `graph_attr`, which joins what the head sees.
         encoding: "random_walk" adds `walk_steps` features to each node.
         embed: map the input linearly to `hidden_channels` before the first layer.
+        input_dropout: of the nodes' given features.
+        diffusion: smooth the nodes' predictions over the graph; by default only after layers with a projector.
     """
 
     def __init__(
@@ -58,6 +61,8 @@ class GraphNetwork(nn.Module):
         walk_steps: int = 16,
         virtual_node: bool = False,
         embed: bool = False,
+        input_dropout: float = 0.0,
+        diffusion: bool | None = None,
         **layer_options: Any,
     ) -> None:
         super().__init__()
@@ -82,13 +87,21 @@ class GraphNetwork(nn.Module):
             )
         self.virtual_nodes = nn.ModuleList(VirtualNode(width) for width in widths[1:-1] if virtual_node)
         self.norms = nn.ModuleList(_NORMS[one_of("norm", norm, _NORMS)](width) for width in widths[1:])
-        self.dropout = nn.Dropout(dropout)
+        self.input_dropout, self.dropout = nn.Dropout(input_dropout), nn.Dropout(dropout)
         seen = (widths[-1] if readout == "last" else sum(widths)) + graph_channels
         self.head = nn.Sequential()
         if one_of("head", head, ("linear", "mlp")) == "mlp":
             self.head.extend([nn.Linear(seen, hidden_channels), nn.ReLU(), self.dropout])
             seen = hidden_channels
         self.head.append(nn.Linear(seen, out_channels))
+        if diffusion and not per_node:
+            raise ValueError("diffusion smooths predictions for nodes, and these are for whole graphs")
+        diffuses = per_node and self._layers_eliminate if diffusion is None else diffusion
+        self.diffusion = Diffusion(out_channels) if diffuses else None
+
+    @property
+    def _layers_eliminate(self) -> bool:
+        return getattr(self.layers[0], "eliminates", False)
 
     def takes(self, name: str) -> bool:
         return name != "edge_attr" or self.edge_channels > 0
@@ -96,7 +109,7 @@ class GraphNetwork(nn.Module):
     def node_inputs(self, edge_index: Tensor, num_nodes: int, edge_weight: Tensor | None) -> dict[str, Tensor]:
         """Inputs that no weight changes. Training asks for them once, for all graphs, and gives each batch its rows."""
         inputs = {}
-        if getattr(self.layers[0], "eliminates", False):
+        if self._layers_eliminate or self.diffusion is not None:
             inputs["ranks"] = elimination_ranks(edge_index, num_nodes)
         if self.encoding is not None:
             inputs["walks"] = self.encoding.walks(edge_index, num_nodes, edge_weight)
@@ -121,13 +134,17 @@ class GraphNetwork(nn.Module):
             owners, count = graph_index(x, batch)
             require_features(self, "graph_attr", graph_attr, count, self.graph_channels)
             graph_attr = graph_attr[owners] if self.per_node and graph_attr is not None else graph_attr
+        x = self.input_dropout(x)
         if self.encoding is not None:
             x = self.encoding(x, self.encoding.walks(edge_index, x.shape[0], edge_weight) if walks is None else walks)
         if self.embedding is not None:
             x = self.dropout(self.embedding(x))
         states = self._states(x, edge_index, batch, edge_weight, edge_attr, ranks)
         seen = torch.cat(states, 1) if self.per_node else pool(states, batch, self.pooling)
-        return self.head(seen if graph_attr is None else torch.cat([seen, graph_attr], 1))
+        y = self.head(seen if graph_attr is None else torch.cat([seen, graph_attr], 1))
+        if self.diffusion is None:
+            return y
+        return self.diffusion(y, adjacency_matrix(edge_index, edge_weight, x.shape[0], "raw", ranks).links)
 
     def _states(
         self,
@@ -142,8 +159,7 @@ class GraphNetwork(nn.Module):
         if self.adjacency is None:
             graph: tuple[Any, ...] = edge_index, batch, edge_weight
         else:
-            graph = adjacency_matrix(edge_index, edge_weight, x.shape[0], self.adjacency), batch
-            graph[0].ranks = ranks
+            graph = adjacency_matrix(edge_index, edge_weight, x.shape[0], self.adjacency, ranks), batch
             edge_attr = None if edge_attr is None else for_entries(graph[0], edge_attr)
         of_edges = {} if edge_attr is None else {"edge_attr": edge_attr}
         states, virtual = [x], 0.0

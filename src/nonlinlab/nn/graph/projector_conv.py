@@ -18,6 +18,7 @@ from nonlinlab.nn.graph.normalisation import BatchNorm
 from nonlinlab.nn.options import one_of, pointwise, require_counts
 
 _RIDGE = 1e-3
+_FIRST_GAIN = 0.1  # a residual network then starts close to linear, and generalises better
 
 
 class LearnedProjector(nn.Module):
@@ -91,6 +92,7 @@ class ProjectorConv(GraphLayer):
             self.to_gates, self.to_nodes = (nn.Linear(2 * projectors, in_channels, bias=False) for _ in range(2))
         self.factors = nn.Linear(in_channels, 2 * out_channels)
         self.activation, self.out = pointwise(activation), nn.Linear(out_channels, out_channels, bias=False)
+        self.out.weight.data.mul_(_FIRST_GAIN)
 
     def transform(self, x: Tensor, a: SparseMatrix, batch: Membership, edge_attr: Tensor | None = None) -> Tensor:
         features = x.new_empty(a.rows.shape[0], 0) if edge_attr is None else edge_attr

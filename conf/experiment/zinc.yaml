@@ -5,6 +5,6 @@ defaults:
   - override /model: projector_gnn
 
 data: {edge_features: [bond], batch_size: 64}
-model: {hidden_channels: 64, num_layers: 5}
+model: {hidden_channels: 72, num_layers: 4}
 task: {loss: l1}
 optimizer: {lr: 0.007}

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from nonlinlab import nn
 from nonlinlab.linalg import SparseMatrix, return_probabilities
-from nonlinlab.linalg.cpu import walks
+from nonlinlab.linalg.cpu import threads, walks
 from nonlinlab.linalg.messages import rectified_messages
 
 
@@ -108,3 +108,19 @@ def test_only_a_virtual_node_carries_news_between_components(virtual_node):
     x = torch.randn(6, 2, requires_grad=True)
     network(x, torch.tensor([[0, 1], [1, 0]]), torch.tensor([0, 0, 0, 0, 1, 1]))[0].backward()
     assert x.grad.any(1).tolist() == [True, True, virtual_node, virtual_node, False, False]
+
+
+@pytest.mark.parametrize("layer", [nn.GINEConv, nn.ProjectorConv])
+def test_two_threads_give_the_same_messages_and_gradients(layer, monkeypatch):
+    layer, edges, features = layer(9, 7, edge_channels=2), torch.randint(31, (2, 90)), torch.randn(90, 2).relu()
+    x = torch.randn(31, 9, requires_grad=True)
+
+    def with_gradients():
+        y = layer(x, edges, edge_attr=features)
+        return y, *torch.autograd.grad(y.sin().sum(), [x, *layer.parameters()])
+
+    alone = with_gradients()
+    monkeypatch.setattr(threads, "thread_count", lambda work: 2)
+    torch.testing.assert_close(with_gradients(), alone)
+    with pytest.raises(IndexError, match="outside"):
+        layer(x, edges + 1, edge_attr=features)

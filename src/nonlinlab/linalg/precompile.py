@@ -7,12 +7,18 @@ from nonlinlab.linalg.contrasts import contrasts
 from nonlinlab.linalg.messages import gated_messages, rectified_messages
 from nonlinlab.linalg.quadratic import product_of_factors
 
-if __name__ == "__main__":
-    x, nodes = torch.randn(4096, 16, requires_grad=True), torch.arange(4096)
-    a, ones = SparseMatrix(nodes, nodes, torch.ones(4096), 4096), torch.ones(4096, 2)
+
+def call_every_kernel(size: int) -> None:
+    x, nodes, ones = torch.randn(size, 16, requires_grad=True), torch.arange(size), torch.ones(size, 2)
+    a = SparseMatrix(nodes, nodes, torch.ones(size), size)
     gathered = a @ x + rectified_messages(a, x, ones, x[:2])
     gates, _ = projector(*contrasts(a.links, x.repeat(1, 2), ones, x[:2, :8], torch.ones(8)), a.links.elimination)
     gathered = gated_messages(a, gathered, gates, nodes, ones, x[:2])
     gathered = product_of_factors(gathered, x[:32], x[:32, 0])
     diagonalize(spectral_map(gathered, nodes // 32), nodes // 32).sum().backward()
-    return_probabilities(nodes.expand(2, -1), 4096, 2)
+    return_probabilities(nodes.expand(2, -1), size, 2)
+
+
+if __name__ == "__main__":
+    call_every_kernel(64)
+    call_every_kernel(4096)  # which takes threads

@@ -18,10 +18,10 @@ _FOLDER = Path(__file__).parent
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in [*sorted(_FOLDER.glob("*.py")), _FOLDER / "../rules.py"]))
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], parallel: bool = False) -> Callable[..., Any]:
     # Numba's cache watches a kernel's own file, but not those of its helpers. The name is part of its key.
     function.__qualname__ += f"_{_SOURCES:x}"
-    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    return numba.njit(cache=True, nogil=True, parallel=parallel, **_OPTIONS)(function)
 
 
 def array(tensor: Tensor) -> np.ndarray:

@@ -1,15 +1,20 @@
-"""Rectified and gated messages on the CPU, one edge at a time."""
+"""Rectified and gated messages on the CPU, one edge at a time.
+
+Each thread goes through all edges, and adds only to the rows that it owns.
+"""
 
 import numpy as np
 import torch
+from numba import prange
 from torch import Tensor
 
-from nonlinlab.linalg.cpu.compilation import array, helper, kernel
+from nonlinlab.linalg.cpu.compilation import array, helper
+from nonlinlab.linalg.cpu.threads import owns, threaded
 
 
 def gather(x: Tensor, embedding: Tensor, features: Tensor, rows: Tensor, columns: Tensor, values: Tensor) -> Tensor:
     out = x.new_zeros(x.shape)
-    if not _gather(*map(array, (x, embedding, features, rows.long(), columns.long(), values.to(x.dtype), out))):
+    if _gather(*map(array, (x, embedding, features, rows.long(), columns.long(), values.to(x.dtype), out))):
         raise IndexError(f"edge_index names a node outside 0 to {len(x) - 1}")
     return out
 
@@ -18,23 +23,23 @@ def gather_backward(
     grad: Tensor, x: Tensor, embedding: Tensor, features: Tensor, rows: Tensor, columns: Tensor, values: Tensor
 ) -> tuple[Tensor, Tensor]:
     """The gradients of x and of the embedding."""
-    results = torch.zeros(x.shape, dtype=x.dtype), torch.zeros(embedding.shape, dtype=x.dtype)
-    _scatter(*map(array, (grad, x, embedding, features, rows.long(), columns.long(), values.to(x.dtype), *results)))
-    return results
+    of_x, edges = x.new_zeros(x.shape), (rows.long(), columns.long(), values.to(x.dtype))
+    parts = _scatter(*map(array, (grad, x, embedding, features, *edges, of_x)))
+    return of_x, torch.from_numpy(parts.sum(0))
 
 
 def gather_gated(x: Tensor, *inputs: Tensor) -> Tensor:
     out = x.clone(memory_format=torch.contiguous_format)
-    if not _gather_gated(*map(array, (x, *inputs, out))):
+    if _gather_gated(*map(array, (x, *inputs, out))):
         raise IndexError(f"edge_index names a node outside 0 to {len(x) - 1}")
     return out
 
 
 def gather_gated_backward(grad: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
     """The gradients of x, of the gates and of the embedding."""
-    results = grad.clone(memory_format=torch.contiguous_format), *(part.new_zeros(part.shape) for part in inputs[1:3])
-    _scatter_gated(*map(array, (grad, *inputs, *results)))
-    return results
+    results = grad.clone(memory_format=torch.contiguous_format), inputs[1].new_zeros(inputs[1].shape)
+    parts = _scatter_gated(*map(array, (grad, *inputs, *results)))
+    return *results, torch.from_numpy(parts.sum(0))
 
 
 @helper
@@ -57,8 +62,9 @@ def _form(message: np.ndarray, x: np.ndarray, node: int, embedding: np.ndarray, 
                 message[j] += feature * embedding[k, j]
 
 
-@kernel
+@threaded
 def _gather(
+    workers: int,
     x: np.ndarray,
     embedding: np.ndarray,
     features: np.ndarray,
@@ -66,20 +72,25 @@ def _gather(
     columns: np.ndarray,
     values: np.ndarray,
     out: np.ndarray,
-) -> bool:
-    message, zero = np.empty(x.shape[1], x.dtype), x.dtype.type(0)
-    for e in range(len(rows)):
-        row, column, value = rows[e], columns[e], values[e]
-        if not (0 <= row < len(x) and 0 <= column < len(x)):
-            return False
-        _form(message, x, column, embedding, features, e)
-        for j in range(len(message)):
-            out[row, j] += value * (zero if message[j] <= 0 else message[j])
-    return True
+) -> int:
+    """Not 0 if an edge is out of bounds."""
+    outside, zero = 0, x.dtype.type(0)
+    for worker in prange(workers):
+        message = np.empty(x.shape[1], x.dtype)
+        for e in range(len(rows)):
+            row, column, value = rows[e], columns[e], values[e]
+            if not (0 <= row < len(x) and 0 <= column < len(x)):
+                outside += 1
+            elif owns(row, len(x), worker, workers):
+                _form(message, x, column, embedding, features, e)
+                for j in range(len(message)):
+                    out[row, j] += value * (zero if message[j] <= 0 else message[j])
+    return outside
 
 
-@kernel
+@threaded
 def _scatter(
+    workers: int,
     grad: np.ndarray,
     x: np.ndarray,
     embedding: np.ndarray,
@@ -88,22 +99,27 @@ def _scatter(
     columns: np.ndarray,
     values: np.ndarray,
     of_x: np.ndarray,
-    of_embedding: np.ndarray,
-) -> None:
-    message, zero = np.empty(x.shape[1], x.dtype), x.dtype.type(0)
-    for e in range(len(rows)):
-        row, column, value = rows[e], columns[e], values[e]
-        _form(message, x, column, embedding, features, e)
-        for j in range(len(message)):
-            passed = value * grad[row, j]
-            message[j] = zero if message[j] <= 0 else passed
-        for j in range(len(message)):
-            of_x[column, j] += message[j]
-        _add_to_embedding(of_embedding, message, features, e)
+) -> np.ndarray:
+    """Each thread's part of the embedding's gradient."""
+    parts, zero = np.zeros((workers, len(embedding), x.shape[1]), x.dtype), x.dtype.type(0)
+    for worker in prange(workers):
+        message, of_embedding = np.empty(x.shape[1], x.dtype), parts[worker]
+        for e in range(len(rows)):
+            row, column, value = rows[e], columns[e], values[e]
+            if owns(column, len(x), worker, workers):
+                _form(message, x, column, embedding, features, e)
+                for j in range(len(message)):
+                    passed = value * grad[row, j]
+                    message[j] = zero if message[j] <= 0 else passed
+                for j in range(len(message)):
+                    of_x[column, j] += message[j]
+                _add_to_embedding(of_embedding, message, features, e)
+    return parts
 
 
-@kernel
+@threaded
 def _gather_gated(
+    workers: int,
     x: np.ndarray,
     gates: np.ndarray,
     embedding: np.ndarray,
@@ -113,20 +129,25 @@ def _gather_gated(
     columns: np.ndarray,
     values: np.ndarray,
     out: np.ndarray,
-) -> bool:
-    gate = np.empty(x.shape[1], x.dtype)
-    for e in range(len(rows)):
-        row, column, value = rows[e], columns[e], values[e]
-        if not (0 <= row < len(x) and 0 <= column < len(x)):
-            return False
-        _form(gate, gates, gate_of[e], embedding, features, e)
-        for j in range(len(gate)):
-            out[row, j] += value * gate[j] * x[column, j]
-    return True
+) -> int:
+    """Not 0 if an edge is out of bounds."""
+    outside = 0
+    for worker in prange(workers):
+        gate = np.empty(x.shape[1], x.dtype)
+        for e in range(len(rows)):
+            row, column, value = rows[e], columns[e], values[e]
+            if not (0 <= row < len(x) and 0 <= column < len(x)):
+                outside += 1
+            elif owns(row, len(x), worker, workers):
+                _form(gate, gates, gate_of[e], embedding, features, e)
+                for j in range(len(gate)):
+                    out[row, j] += value * gate[j] * x[column, j]
+    return outside
 
 
-@kernel
+@threaded
 def _scatter_gated(
+    workers: int,
     grad: np.ndarray,
     x: np.ndarray,
     gates: np.ndarray,
@@ -138,16 +159,21 @@ def _scatter_gated(
     values: np.ndarray,
     of_x: np.ndarray,
     of_gates: np.ndarray,
-    of_embedding: np.ndarray,
-) -> None:
-    gate = np.empty(x.shape[1], x.dtype)
-    for e in range(len(rows)):
-        row, column, value, own = rows[e], columns[e], values[e], gate_of[e]
-        _form(gate, gates, own, embedding, features, e)
-        for j in range(len(gate)):
-            passed = value * grad[row, j]
-            of_x[column, j] += passed * gate[j]
-            gate[j] = passed * x[column, j]
-        for j in range(len(gate)):
-            of_gates[own, j] += gate[j]
-        _add_to_embedding(of_embedding, gate, features, e)
+) -> np.ndarray:
+    """Each thread's part of the embedding's gradient."""
+    parts = np.zeros((workers, len(embedding), x.shape[1]), x.dtype)
+    for worker in prange(workers):
+        gate, of_embedding = np.empty(x.shape[1], x.dtype), parts[worker]
+        for e in range(len(rows)):
+            row, column, value, own = rows[e], columns[e], values[e], gate_of[e]
+            if owns(column, len(x), worker, workers):
+                _form(gate, gates, own, embedding, features, e)
+                for j in range(len(gate)):
+                    of_x[column, j] += value * grad[row, j] * gate[j]
+            if owns(own, len(gates), worker, workers):
+                for j in range(len(gate)):
+                    gate[j] = value * grad[row, j] * x[column, j]
+                for j in range(len(gate)):
+                    of_gates[own, j] += gate[j]
+                _add_to_embedding(of_embedding, gate, features, e)
+    return parts

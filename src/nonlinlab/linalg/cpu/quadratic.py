@@ -1,10 +1,12 @@
 """Layer normalisation, and the product of a row's two halves, each in one pass over the rows."""
 
 import numpy as np
+from numba import prange
 from torch import Tensor
 
-from nonlinlab.linalg.cpu.compilation import array, helper, kernel
+from nonlinlab.linalg.cpu.compilation import array, helper
 from nonlinlab.linalg.cpu.simd import LANES, load, splat, total
+from nonlinlab.linalg.cpu.threads import threaded
 
 EPS = 1e-5
 
@@ -47,9 +49,9 @@ def _means(x: np.ndarray, y: np.ndarray, row: int) -> tuple[float, float]:
     return first / width, second / width
 
 
-@kernel
-def _standardise(z: np.ndarray, out: np.ndarray, scale: np.ndarray) -> None:
-    for i in range(len(z)):
+@threaded
+def _standardise(_: int, z: np.ndarray, out: np.ndarray, scale: np.ndarray) -> None:
+    for i in prange(len(z)):
         mean, square = _means(z, z, i)
         centre, factor = z.dtype.type(mean), z.dtype.type(1 / np.sqrt(abs(square - mean * mean) + EPS))
         scale[i] = factor
@@ -57,27 +59,27 @@ def _standardise(z: np.ndarray, out: np.ndarray, scale: np.ndarray) -> None:
             out[i, j] = (z[i, j] - centre) * factor
 
 
-@kernel
-def _standardise_backward(grad: np.ndarray, standardised: np.ndarray, scale: np.ndarray) -> None:
-    for i in range(len(grad)):
+@threaded
+def _standardise_backward(_: int, grad: np.ndarray, standardised: np.ndarray, scale: np.ndarray) -> None:
+    for i in prange(len(grad)):
         means = _means(grad, standardised, i)
         mean, along, factor = grad.dtype.type(means[0]), grad.dtype.type(means[1]), scale[i]
         for j in range(grad.shape[1]):
             grad[i, j] = (grad[i, j] - mean - along * standardised[i, j]) * factor
 
 
-@kernel
-def _multiply(mapped: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
+@threaded
+def _multiply(_: int, mapped: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
     halves = mapped.reshape(len(out), 2, out.shape[1])
-    for i in range(len(out)):
+    for i in prange(len(out)):
         for j in range(out.shape[1]):
             out[i, j] = (halves[i, 0, j] + bias[0, j]) * (halves[i, 1, j] + bias[1, j])
 
 
-@kernel
-def _multiply_backward(grad: np.ndarray, mapped: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
+@threaded
+def _multiply_backward(_: int, grad: np.ndarray, mapped: np.ndarray, bias: np.ndarray, out: np.ndarray) -> None:
     halves, of_halves = mapped.reshape(len(grad), 2, grad.shape[1]), out.reshape(len(grad), 2, grad.shape[1])
-    for i in range(len(grad)):
+    for i in prange(len(grad)):
         for half in range(2):
             for j in range(grad.shape[1]):
                 of_halves[i, half, j] = grad[i, j] * (halves[i, 1 - half, j] + bias[1 - half, j])

@@ -1,13 +1,14 @@
 """Spread a kernel over the OpenMP threads that torch uses.
 
-A second pool would compete with torch's threads, which spin while they wait. One small parallel loop calls back
-into Python for every kernel, since a parallel loop around each would triple the time that compiling takes.
+A second pool would compete with torch's threads, which spin while they wait. A parallel loop triples the time that a
+kernel takes to compile, so only short ones have their own. The others share one, which calls back into Python.
 """
 
 import ctypes
 import os
 from collections.abc import Callable
 from functools import cache
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -16,10 +17,11 @@ import torch
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from nonlinlab.linalg.cpu.compilation import helper
+from nonlinlab.linalg.cpu.compilation import helper, kernel
 
 _IMPORTING_PROCESS = os.getpid()
 _LEAST_WORK_FOR_THREADS = 400_000  # multiplications: a few times the cost of waking a thread
+_WORK_FOR_A_NUMBER = 12  # which starts threads at about the size where torch does
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 
 
@@ -30,26 +32,43 @@ def thread_count(work: int) -> int:
     return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
 
 
-def run(kernel: Callable[..., None], threads: int, *args: Any) -> None:
-    """Call `kernel(worker, workers, *args)` once for each of `threads` workers."""
+def run(function: Callable[..., None], threads: int, *args: Any) -> None:
+    """Call `function(worker, workers, *args)` once for each of `threads` workers."""
     if threads == 1:
-        kernel(0, 1, *args)
+        function(0, 1, *args)
         return
     errors = []
 
     def work(worker: int) -> None:
         try:
-            kernel(worker, threads, *args)
+            function(worker, threads, *args)
         except BaseException as error:  # ctypes would print it and carry on
             errors.append(error)
 
     callback = _Callback(work)
-    _start_threads()
-    numba.set_num_threads(threads)
+    _use_threads(threads)
     # ctypes.cast would tie the callback into a cycle, which keeps every array alive until a collection.
     _call_on_threads(ctypes.c_void_p.from_address(ctypes.addressof(callback)).value, threads)
     if errors:
         raise errors[0]
+
+
+def threaded(function: Any) -> Callable[..., Any]:
+    """A kernel with a `prange` over rows, which is called without its first argument: the number of threads.
+
+    Little work is needed for this to pay, as torch's last operation has left each thread's rows in its own cache.
+    """
+    twin = FunctionType(function.__code__, function.__globals__)
+    twin.__qualname__ += "_threaded"
+    serial, parallel = kernel(function), kernel(twin, parallel=True)
+
+    def call(rows: np.ndarray, *others: np.ndarray) -> Any:
+        if (threads := thread_count(_WORK_FOR_A_NUMBER * rows.size)) == 1:
+            return serial(1, rows, *others)
+        _use_threads(threads)
+        return parallel(threads, rows, *others)
+
+    return call
 
 
 @intrinsic
@@ -68,6 +87,11 @@ def _call_on_threads(address: int, threads: int) -> None:
         _call(address, worker)
 
 
+def _use_threads(threads: int) -> None:
+    _start_threads()
+    numba.set_num_threads(threads)
+
+
 @cache
 def _start_threads() -> None:
     # Numba shares OpenMP with torch, and overwrites its thread count when it starts.
@@ -75,6 +99,12 @@ def _start_threads() -> None:
     numba.get_num_threads()
     if torch.get_num_threads() != threads:
         torch.set_num_threads(threads)
+
+
+@helper
+def owns(row: int, rows: int, worker: int, workers: int) -> bool:
+    """Whether the row is in this worker's even part of them."""
+    return np.int64(worker) * rows <= row * workers < (np.int64(worker) + 1) * rows
 
 
 @helper

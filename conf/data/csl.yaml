@@ -8,6 +8,6 @@ defaults:
 data:
   _target_: nonlinlab.data.circular_skip_links
   kind: graphs
-  num_train: 100
+  num_train: 1000
   num_val: 50
   num_test: 150

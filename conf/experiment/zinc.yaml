@@ -7,4 +7,5 @@ defaults:
 data: {edge_features: [bond], batch_size: 64}
 model: {hidden_channels: 72, num_layers: 4}
 task: {loss: l1}
-optimizer: {lr: 0.007}
+optimizer: {lr: 0.004, weight_decay: 0.1, adamw_factor: 1.0}
+trainer: {max_epochs: 200}

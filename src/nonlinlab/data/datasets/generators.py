@@ -47,7 +47,7 @@ def synthetic_graphs(
 
 
 def circular_skip_links(
-    num_train: int = 100, num_val: int = 50, num_test: int = 150, seed: int = 0, fold: int = 0
+    num_train: int = 1000, num_val: int = 50, num_test: int = 150, seed: int = 0, fold: int = 0
 ) -> Graphs:
     """Murphy et al., 2019: 41 renumbered nodes in a ring, each also joined to the one that is `label` steps on."""
     apart = (np.arange(41)[:, None] - np.arange(41)) % 41

@@ -1,4 +1,4 @@
-"""Draw a molecule with the leverages that a trained projector_gnn gives its bonds.
+"""Draw a molecule with the leverages that a trained projector_gnn gives its bonds and atoms.
 
     python scripts/draw_leverages.py RUN SMILES FILE.png
 
@@ -19,7 +19,8 @@ import nonlinlab
 from nonlinlab.data import read_smiles
 from nonlinlab.nn.diagnostics import Leverages, listening
 
-COLOURS = {"cmap": "viridis_r", "clim": (0, 1)}
+OF_BONDS = {"cmap": "viridis_r", "clim": (0.5, 1), "linewidths": 5}
+OF_ATOMS = {"cmap": "Greys", "clim": (0, 1), "edgecolors": "0.3", "zorder": 2}
 
 
 def leverages_of(run: str, smiles: str) -> list[Leverages]:
@@ -38,12 +39,12 @@ def draw(molecule: Chem.Mol, layers: list[Leverages]) -> plt.Figure:
     rdDepictor.Compute2DCoords(molecule)
     places, count = molecule.GetConformer().GetPositions()[:, :2], layers[0].of_nodes.shape[1]
     shown = 0, count // 2 - 1, count // 2, count - 1
-    figure, rows = plt.subplots(len(layers), 4, figsize=(11, 1.7 * len(layers)), layout="constrained", squeeze=False)
+    figure, rows = plt.subplots(len(layers), 4, figsize=(12, 1.5 * len(layers)), layout="constrained", squeeze=False)
     for depth, (layer, row) in enumerate(zip(layers, rows, strict=True)):
         for channel, panel in zip(shown, row, strict=True):
-            bonds = LineCollection(places[layer.ends.T], array=layer.of_links[:, channel], linewidths=4, **COLOURS)
+            bonds = LineCollection(places[layer.ends.T], array=layer.of_links[:, channel], **OF_BONDS)
             panel.add_collection(bonds)
-            panel.scatter(*places.T, 110, layer.of_nodes[:, channel], edgecolors="0.3", zorder=2, **COLOURS)
+            atoms = panel.scatter(*places.T, 100, layer.of_nodes[:, channel], **OF_ATOMS)
             for atom, place in zip(molecule.GetAtoms(), places, strict=True):
                 ink = "white" if layer.of_nodes[atom.GetIdx(), channel] > 0.5 else "black"
                 panel.text(*place, atom.GetSymbol(), color=ink, fontsize=7, ha="center", va="center_baseline")
@@ -51,7 +52,8 @@ def draw(molecule: Chem.Mol, layers: list[Leverages]) -> plt.Figure:
             panel.set_title(f"Layer {depth + 1}, projector {channel + 1}: {kind}", fontsize=9)
             panel.set(aspect="equal", xmargin=0.08, ymargin=0.12)
             panel.set_axis_off()
-    figure.colorbar(bonds, ax=rows, label="Leverage of a bond or atom", shrink=0.6)
+    figure.colorbar(atoms, ax=rows, label="Leverage of an atom", shrink=0.7, pad=0.01, aspect=30)
+    figure.colorbar(bonds, ax=rows, label="Leverage of a bond", shrink=0.7, pad=0.02, aspect=30, extend="min")
     return figure
 
 

@@ -16,7 +16,7 @@ from nonlinlab.studies.sweep_plan import plan_sweep, without_password
 from nonlinlab.studies.tuning import GENERAL_SPACE, OF_GRAPH_NETWORK
 
 
-@pytest.mark.parametrize("name", ["diag_paper", "synthetic", "cora", "tu_folds"])
+@pytest.mark.parametrize("name", ["diag_paper", "synthetic", "cora", "tu_folds", "structure", "poses"])
 def test_shipped_comparisons_give_every_model_the_same_budget(name, shared, monkeypatch):
     monkeypatch.setenv("NONLINLAB_DATA", str(shared))
     extra = [f"data.path={shared}"] * (name == "cora")

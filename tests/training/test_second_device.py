@@ -25,6 +25,7 @@ RUNS = {
     "data.graph_features=[size] model.encoding=random_walk model.virtual_node=true task.class_weights=balanced",
     "muon": f"model=gin optimizer=muon optimizer.lr=1e-3 scheduler=linear {TINY}",
     "nodes": "model=spectral_gnn data=nodes data.path={root}/nodes",
+    "diffusion": "model=linear model.diffusion=true data=nodes data.path={root}/nodes",
     "vectors": "model=equivariant_mlp data=vectors data.path={root}/vectors.npz data.batch_size=8",
     "molecules": "experiment=molecules data.path={root}/water.xyz data.batch_size=8",
     "callbacks": f"model=gcn callbacks=[early_stopping,model_checkpoint,swa] callbacks.swa.swa_epoch_start=3 {TINY}",
@@ -75,7 +76,8 @@ def counts(root):
 
 def waits(counted, name):
     """Less the eigensolver's own check, which torch gives no way to leave out, and the projector's plan."""
-    known = {"diag_gnn": ["linalg/portable"], "projector_gnn": ["linalg/cpu/links", "linalg/elimination"]}.get(name, [])
+    plan = ["linalg/cpu/links", "linalg/elimination"]
+    known = {"diag_gnn": ["linalg/portable"], "projector_gnn": plan, "diffusion": plan}.get(name, [])
     return {line: n for line, n in counted["synchronisations"].items() if not any(file in line for file in known)}
 
 

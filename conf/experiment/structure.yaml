@@ -10,7 +10,7 @@ compare:
   seeds: 3
   variants:
     projector_gnn: model=projector_gnn
-    gin: model=gin
+    gin: model=gin model.norm=layer # all its nodes are alike, so batch norm would divide by almost 0
   datasets:
     exp: data=graphs data.path=${oc.env:NONLINLAB_DATA,data}/tables/exp trainer.max_epochs=20
     csl: data=csl data.batch_size=100 trainer.max_epochs=100

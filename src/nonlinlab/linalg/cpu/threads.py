@@ -104,7 +104,7 @@ def _start_threads() -> None:
 @helper
 def owns(row: int, rows: int, worker: int, workers: int) -> bool:
     """Whether the row is in this worker's even part of them."""
-    return np.int64(worker) * rows <= row * workers < (np.int64(worker) + 1) * rows
+    return bool(0 <= row * workers - np.int64(worker) * rows < rows)  # `prange` counts without a sign
 
 
 @helper

@@ -53,6 +53,7 @@ def test_one_large_graph_gets_its_own_network_defaults():
         ("model.input_dropout=1.5", "between 0 and 1"),
         ("data=cycles data.num_nodes=7", "must be even"),
         ("data=point_clouds data.num_nodes=3", "over 4"),
+        ("data=point_clouds data.rotate=no", "true or false"),
         ("scheduler=linear scheduler.warmup=5", "a share of the run"),
         ("model.pooling=median", "pooling must be one of"),
         ("+model.depth=3", "depth"),

@@ -104,6 +104,8 @@ def point_clouds(
     require_counts(dimensions=dimensions)
     if num_nodes <= _NEAREST or noise < 0:
         raise ValueError(f"num_nodes must be over {_NEAREST}, and noise at least 0")
+    if rotate not in (True, False):
+        raise ValueError(f"rotate must be true or false, not {rotate}")
 
     def draw(rng: np.random.Generator, count: int) -> tuple[np.ndarray, ...]:
         shapes = np.random.default_rng([seed, fold, 3]).normal(size=(_SHAPES, num_nodes, dimensions))

@@ -6,5 +6,6 @@ defaults:
 
 data: {label: [y0, y1, y2, y3, y4, y5, y6, y7, y8, y9]}
 monitor: val/average_precision
-model: {hidden_channels: 64, num_layers: 4}
-optimizer: {lr: 0.004, weight_decay: 0.1}
+model: {hidden_channels: 128, num_layers: 3, readout: all}
+optimizer: {lr: 0.003, weight_decay: 0.1}
+trainer: {max_epochs: 40}

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from nonlinlab.linalg import elimination_ranks
 from nonlinlab.linalg.segments import Membership, graph_index
 from nonlinlab.nn.graph.diffusion import Diffusion
+from nonlinlab.nn.graph.dropout import Dropout
 from nonlinlab.nn.graph.edge_list_layer import EdgeListLayer, build_layer
 from nonlinlab.nn.graph.encoding import FeatureEmbedding, RandomWalkEncoding
 from nonlinlab.nn.graph.layer import ADJACENCIES, adjacency_matrix, batch_and_weights, for_entries, require_features
@@ -87,7 +88,7 @@ class GraphNetwork(nn.Module):
             )
         self.virtual_nodes = nn.ModuleList(VirtualNode(width) for width in widths[1:-1] if virtual_node)
         self.norms = nn.ModuleList(_NORMS[one_of("norm", norm, _NORMS)](width) for width in widths[1:])
-        self.input_dropout, self.dropout = nn.Dropout(input_dropout), nn.Dropout(dropout)
+        self.input_dropout, self.dropout = Dropout(input_dropout), Dropout(dropout)
         seen = (widths[-1] if readout == "last" else sum(widths)) + graph_channels
         self.head = nn.Sequential()
         if one_of("head", head, ("linear", "mlp")) == "mlp":

@@ -9,6 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from ase.build import bulk
+from ase.calculators.emt import EMT
+from ase.calculators.singlepoint import SinglePointCalculator
 
 from nonlinlab.cli import main
 
@@ -130,6 +133,20 @@ def water_frames(count, properties="forces:R:3", comment="", seed=0, scale=1.0):
             values = [*position, *np.repeat(1.0 + np.arange(properties.count(":R:")), 3)]
             text += element + "".join(f" {value:.6f}" for value in values) + "\n"
     return text
+
+
+def copper_frames(count, sizes=((1, 1, 1), (2, 1, 1), (2, 2, 1), (3, 1, 1)), seed=0):
+    """Rattled and strained cells, labelled by ASE's EMT potential. Those of three atoms are open chains."""
+    rng, frames = np.random.default_rng(seed), []
+    for k in range(count):
+        atoms = bulk("Cu") * sizes[k % len(sizes)]
+        atoms.set_cell(atoms.cell @ (np.eye(3) + rng.normal(0, 0.02, (3, 3))), scale_atoms=True)
+        atoms.rattle(0.08, rng=rng)
+        atoms.pbc, atoms.calc = len(atoms) != 3, EMT()
+        results = {"energy": atoms.get_potential_energy(), "forces": atoms.get_forces()}
+        atoms.calc = SinglePointCalculator(atoms, **results, stress=atoms.get_stress() if atoms.pbc.any() else None)
+        frames.append(atoms)
+    return frames
 
 
 def predict(run, source, output, *words):

@@ -7,3 +7,4 @@ num_val: 200
 num_test: 1000
 n: 8
 scale: 1.0 # the typical length of u and v
+homogeneous: true # y scales with x, so the model can serve any scale

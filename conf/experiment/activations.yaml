@@ -12,7 +12,7 @@ compare:
   seeds: 4
   candidates: [optimizer.lr=0.005, optimizer.lr=0.02]
   datasets:
-    projection: data=projection
+    projection: data=projection data.homogeneous=false
     beamforming: data=beamforming data.num_train=4000 data.num_val=500 data.num_test=1000
     lennard_jones: data=lennard_jones data.num_train=5000
   variants:

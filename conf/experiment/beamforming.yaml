@@ -1,8 +1,9 @@
 # @package _global_
+# One precoder for 2 to 8 users, at 0 to 25 dB.
 defaults:
-  - override /model: equivariant_mlp
+  - override /model: equivariant_set
   - override /data: beamforming
-  - override /scheduler: cosine
 
-model: {num_layers: 4, invariant: inner_product}
-trainer: {max_epochs: 50, gradient_clip_val: 1.0}
+data: {users: [2, 8], snr_db: [0, 25], num_train: 20000, batch_size: 64}
+optimizer: {lr: 0.003}
+trainer: {max_epochs: 18}

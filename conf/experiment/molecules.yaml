@@ -1,9 +1,8 @@
 # @package _global_
-# Give data.path, and data.test_path if the test frames have a file of their own.
+# A force field. Give data.path, and data.test_path if the test frames have a file of their own.
 defaults:
-  - override /model: equivariant_mlp
+  - override /model: equivariant_gnn
   - override /data: molecules
-  - override /scheduler: cosine
 
-model: {num_layers: 2}
-trainer: {max_epochs: 150, gradient_clip_val: 1.0}
+data: {batch_size: 10, fractions: [0.85, 0.05, 0.1]}
+trainer: {max_epochs: 170}

@@ -8,7 +8,8 @@ from measuring import header, milliseconds, peak_megabytes, row
 from torch import Tensor, nn
 
 from nonlinlab.config import Composer, validate
-from nonlinlab.data import beamforming
+from nonlinlab.data.batch import outputs_of
+from nonlinlab.data.reading import read_data
 from nonlinlab.inference.assembly import build_model
 from nonlinlab.nn import EquivariantMLP
 from nonlinlab.tasks.beamforming import wmmse
@@ -58,12 +59,14 @@ def run(data: Path, device: torch.device) -> None:
                 *(peak_megabytes(s, device) for s in steps),
             )
 
-    channels = beamforming(num_train=1)
-    model = build_model(
-        validate(Composer().compose(["experiment=beamforming"])).model, channels.describe(channels.split.test)
+    config = validate(Composer().compose(["experiment=beamforming", "data.num_train=1"]))
+    channels = read_data(config.data.plain())
+    spec = channels.describe(channels.split.test).as_set()
+    model, batch = (
+        build_model(config.model, spec).to(device).eval(),
+        channels.encode(spec)(channels.split.test).to(device),
     )
-    h = torch.from_numpy(channels.x[channels.split.test]).to(device, torch.complex64)
     with torch.no_grad():
-        mine, theirs = milliseconds(partial(model.to(device).eval(), h), partial(wmmse, h, channels.noise_power))
+        mine, theirs = milliseconds(partial(outputs_of, model, batch), partial(wmmse, batch.y, 1.0))
     header("Beamforming", "Network, ms", "WMMSE, ms", "Ratio")
-    row(f"{len(h):,} channels in one batch", mine, theirs, f"**{theirs / mine:.1f}×**")
+    row(f"{batch.size:,} channels in one batch", mine, theirs, f"**{theirs / mine:.1f}×**")

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ase.calculators.calculator import Calculator
     from torch import nn as torch_nn
 
-__all__ = ["load"]
+__all__ = ["calculator", "load"]
 
 
 def load(run_dir: str | Path, trust: bool = False) -> "torch_nn.Module":
@@ -25,6 +26,15 @@ def load(run_dir: str | Path, trust: bool = False) -> "torch_nn.Module":
     if trained.spec.weighted or trained.spec.species:
         trained.model.register_forward_pre_hook(refuse_unknown_input, with_kwargs=True)
     return trained.model
+
+
+def calculator(
+    run_dir: str | Path, device: str = "cpu", energy_unit: str | None = None, trust: bool = False
+) -> "Calculator":
+    """A run's force field as an ASE calculator. `energy_unit` is for a run whose data did not state its own."""
+    from nonlinlab.inference.calculator import ForceFieldCalculator
+
+    return ForceFieldCalculator(load(run_dir, trust), device, energy_unit)
 
 
 def __getattr__(name: str) -> Any:

@@ -46,3 +46,16 @@ def test_graphs_without_nodes_change_nothing(device, gaps):
     results = [spectral_map(x, gaps.to(device)), torch.cat([spectral_map(x[:3]), spectral_map(x[3:])])]
     torch.testing.assert_close(*results)
     torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), x) for y in results))
+
+
+@pytest.mark.parametrize("sizes", [[4, 4], [2, 9, 5]])
+def test_complex_matrices_get_lapacks_values_and_gradient(device, sizes):
+    x = torch.randn(sum(sizes), 3, dtype=torch.complex128, device=device, requires_grad=True)
+    parts = []
+    for m in x.split(sizes):
+        u, s, qh = torch.linalg.svd(m, full_matrices=False)
+        parts.append(u * (0.5 * s + 2 * s / (s**2 / len(m) + 0.3)) @ qh)
+    ours = spectral_map(x, torch.repeat_interleave(torch.tensor(sizes)).to(device), shift=0.3, gain=2, slope=0.5)
+    torch.testing.assert_close(ours, torch.cat(parts))
+    direction = torch.randn_like(x)
+    torch.testing.assert_close(*(torch.autograd.grad(y, x, direction)[0] for y in (ours, torch.cat(parts))))

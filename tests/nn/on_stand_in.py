@@ -14,7 +14,8 @@ from torch_geometric import nn as pyg
 
 from nonlinlab import nn
 from nonlinlab.linalg import Segments, diagonalize, portable
-from nonlinlab.nn.atomistic.force_field import ForceField, environment_channels
+from nonlinlab.nn.atomistic.neighbours import find_neighbours
+from nonlinlab.nn.atomistic.surroundings import Surroundings, environment_channels
 
 
 def graph_network(layer, **options):
@@ -32,11 +33,15 @@ def vectors():
 
 
 def molecules():
-    return torch.randn(2, 3, 3, dtype=torch.float64), torch.tensor([[8, 1, 1], [1, 1, 0]])
+    x, frames = 2 * torch.rand(5, 3, dtype=torch.float64), Segments(torch.tensor([0, 3, 5]), 5)
+    cell, pbc = 4 * torch.eye(3, dtype=torch.float64).repeat(2, 1, 1), torch.tensor([[True] * 3, [False] * 3])
+    return x, torch.tensor([8, 1, 1, 1, 1]), frames, cell, pbc, find_neighbours(x, frames, cell, pbc, 5.0)
 
 
-def force_field():
-    return ForceField(nn.EquivariantMLP(environment_channels(2), 4, 1, 2, field="real", invariant_output=True), [1, 8])
+def force_field(passes_messages):
+    local = nn.EquivariantMLP(environment_channels(2), 4, 1, 2, field="real", invariant_output=True)
+    network = nn.EquivariantGNN(2, 16, 2) if passes_messages else Surroundings(local, 2)
+    return nn.ForceField(network, [1, 8], isolated=[1])
 
 
 NETWORKS = {
@@ -49,7 +54,9 @@ NETWORKS = {
     "linear": (partial(graph_network, nn.LinearConv, per_node=True), graphs),
     "equivariant_mlp": (partial(nn.EquivariantMLP, 2, 4, 1, 2, activation="learned"), vectors),
     "mlp": (partial(nn.MLP, 2, 4, 1, 2, dimension=6, augment=True), vectors),
-    "force field": (force_field, molecules),
+    "equivariant_set": (partial(nn.EquivariantSet, 4, 2), vectors),
+    "equivariant_gnn": (partial(force_field, True), molecules),
+    "local force field": (partial(force_field, False), molecules),
 }
 
 
@@ -61,6 +68,7 @@ def seeded():
 def step(model, inputs):
     torch.manual_seed(1)
     output = model(*inputs)
+    output = output["y"] + output["stress"].sum() if isinstance(output, dict) else output
     (output + 1).abs().square().sum().backward()
     return output, [parameter.grad for parameter in model.parameters()]
 

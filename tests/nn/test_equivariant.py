@@ -4,7 +4,6 @@ import torch
 from helpers import DEVICES
 
 from nonlinlab.nn import MLP, EquivariantLinear, EquivariantMLP, GeneralisedActivation, haar_unitary
-from nonlinlab.nn.atomistic.force_field import ForceField, environment_channels
 from nonlinlab.nn.sizing import count_parameters
 from nonlinlab.stability.symmetry import relative_distance
 
@@ -130,15 +129,3 @@ def test_haar_unitaries_are_unitary_and_have_uniform_phases():
     u = haar_unitary(4000, 3, torch.complex128)
     torch.testing.assert_close(u.mH @ u, torch.eye(3, dtype=u.dtype).expand_as(u))
     assert u.mean(0).abs().max() < 0.05  # LAPACK's own Q has a diagonal of mean about −0.4
-
-
-def test_forces_are_conservative_and_follow_rotation_translation_order_and_padding():
-    network = EquivariantMLP(environment_channels(2), 8, 1, 2, field="real", invariant_output=True)
-    field = ForceField(perturbed(network), [1, 6]).double()
-    x, numbers = torch.randn(1, 5, 3, dtype=torch.float64), torch.tensor([[6, 1, 1, 6, 1]])
-    forces, u, order = field(x, numbers), haar_unitary(1, 3, torch.float64), torch.randperm(5)
-    torch.testing.assert_close(field(x[:, order] @ u + 7, numbers[:, order]), forces[:, order] @ u)
-    padded = field(torch.cat([x, x[:, :1] + 0.5], 1), torch.tensor([[6, 1, 1, 6, 1, 0]]))
-    torch.testing.assert_close(padded, torch.nn.functional.pad(forces, (0, 0, 0, 1)))
-    jacobian = torch.autograd.functional.jacobian(lambda p: field(p, numbers), x).view(15, 15)
-    torch.testing.assert_close(jacobian, jacobian.T)

@@ -7,6 +7,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from nonlinlab.config.schema import TaskConfig
 from nonlinlab.data import Batch, Spec
+from nonlinlab.linalg import Segments
 from nonlinlab.tasks import task_for
 from nonlinlab.tasks.beamforming import regularised_zero_forcing, sum_rate, wmmse
 
@@ -116,11 +117,18 @@ def test_wmmse_keeps_the_power_limit_and_never_loses_to_zero_forcing():
     assert (sum_rate(h, w, 0.1) >= sum_rate(h, regularised_zero_forcing(h, 0.1), 0.1)).all()
 
 
-def test_the_force_loss_does_not_depend_on_padding():
-    task, forces = task_for(Spec("molecules", "forces", 1, 1, output_scale=[2.0])), torch.randn(1, 3, 3)
-    for padding in (0, 20):
-        target, numbers = torch.nn.functional.pad(forces, (0, 0, 0, padding)), torch.tensor([[1] * 3 + [0] * padding])
-        batch = Batch({"x": target, "numbers": numbers}, {"y": target, "atoms": torch.arange(3)}, 1)
-        scores = task.score([({"y": 0 * target}, batch)])
-        assert scores["mae"] == pytest.approx(float(forces.abs().mean()))
-        assert scores["loss"] == pytest.approx(float(forces.square().mean()) / 4)
+def test_wmmse_and_zero_forcing_pass_over_absent_users():
+    h = torch.randn(20, 4, 3, dtype=torch.complex128)
+    for method in (wmmse, regularised_zero_forcing):
+        padded = method(torch.nn.functional.pad(h, (0, 2)), 0.1)
+        torch.testing.assert_close(padded, torch.nn.functional.pad(method(h, 0.1), (0, 2)))
+
+
+@pytest.mark.parametrize("loss", [None, "mse"])
+def test_the_force_loss_is_the_mean_of_each_frames_own(loss):
+    forces, frames = torch.randn(7, 3, dtype=torch.float64), Segments(torch.tensor([0, 2, 7]), 7)
+    task = task_for(Spec("molecules", "forces", 1, 1, output_scale=[2.0]), TaskConfig(loss=loss))
+    scores = task.score([({"y": 0 * forces}, Batch({"batch": frames}, {"y": forces}, 2))])
+    sizes = forces.square().mean(1) / 4 if loss else forces.norm(dim=1) / 2
+    assert scores["mae"] == pytest.approx(float(forces.abs().mean()))
+    assert scores["loss"] == pytest.approx(float(sizes[:2].mean() + sizes[2:].mean()) / 2)

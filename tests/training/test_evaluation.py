@@ -72,8 +72,9 @@ def test_vectors_and_frames_are_known_in_another_order_and_precision(train, tmp_
     assert evaluate(folder, f"data.path={tmp_path / 'more.npz'}")["left_out"] == 36
 
     (tmp_path / "m.xyz").write_text(water_frames(20))
-    frames = read_molecules(tmp_path / "m.xyz")
-    np.savez(tmp_path / "m.npz", z=[1, 1, 8], R=(frames.positions[:, ::-1] + 1).astype(np.float32), F=frames.forces)
+    frames = read_molecules(tmp_path / "m.xyz").frames
+    positions, forces = (frames.padded(values) for values in (frames.positions, frames.forces))
+    np.savez(tmp_path / "m.npz", z=[1, 1, 8], R=(positions[:, ::-1] + 1).astype(np.float32), F=forces)
     folder = train("experiment=molecules", f"data.path={tmp_path / 'm.xyz'}")
     assert evaluate(folder, f"data.path={tmp_path / 'm.npz'}")["left_out"] == 18
 

@@ -114,7 +114,7 @@ def test_molecules_in_other_units_or_of_other_elements_are_refused(train, tmp_pa
     for scale in (100, 1.89, 0.1):
         (tmp_path / "new.xyz").write_text(water_frames(2, seed=1) + water_frames(9, seed=2, scale=scale))
         assert "frame 3: the shortest distance" in refusal(*words)
-    with pytest.raises(ValueError, match="atomic number 16 was not seen"):
+    with pytest.raises(ValueError, match="atomic number 16, was not seen"):
         nonlinlab.load(folder.path)(torch.randn(1, 3, 3), torch.tensor([[16, 1, 1]]))
 
 

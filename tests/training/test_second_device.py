@@ -5,10 +5,11 @@ import os
 import subprocess
 import sys
 
+import ase.io
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import GRAPH_MODELS, ROOT, molecule_tables, path_tables, smiles_table, water_frames, write_tables
+from helpers import GRAPH_MODELS, ROOT, copper_frames, molecule_tables, path_tables, smiles_table, write_tables
 
 from nonlinlab.cli import main
 from nonlinlab.runs import RunFolder
@@ -27,7 +28,7 @@ RUNS = {
     "nodes": "model=spectral_gnn data=nodes data.path={root}/nodes",
     "diffusion": "model=linear model.diffusion=true data=nodes data.path={root}/nodes",
     "vectors": "model=equivariant_mlp data=vectors data.path={root}/vectors.npz data.batch_size=8",
-    "molecules": "experiment=molecules data.path={root}/water.xyz data.batch_size=8",
+    "molecules": "experiment=molecules data.path={root}/copper.xyz data.batch_size=8 optimizer.lr=1e-3",
     "callbacks": f"model=gcn callbacks=[early_stopping,model_checkpoint,swa] callbacks.swa.swa_epoch_start=3 {TINY}",
 }
 SHARED = "logger=none trainer.accelerator=cpu trainer.max_epochs=3 model.hidden_channels=8 optimizer=sgd"
@@ -42,7 +43,7 @@ def root(tmp_path_factory):
     x = np.random.default_rng(0).normal(size=(20, 5, 2))
     np.savez(root / "vectors.npz", x=x, y=np.arange(20) % 2)
     smiles_table().to_csv(root / "smiles.csv", index=False)
-    (root / "water.xyz").write_text(water_frames(20))
+    ase.io.write(root / "copper.xyz", copper_frames(20))
     return root
 
 

@@ -17,6 +17,7 @@ OPTIONS = [
     f"{group}={path.stem}"
     for group in ("model", "optimizer", "scheduler", "debug", "callbacks")
     for path in sorted((ROOT / "conf" / group).glob("*.yaml"))
+    if path.stem != "equivariant_gnn"  # which needs a file
 ] + [
     "model.svd=none model.regularise=output",
     "model.rank=2 model.sign=smooth",

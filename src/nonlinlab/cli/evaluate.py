@@ -8,6 +8,7 @@ from nonlinlab.cli.display import print_summary
 from nonlinlab.cli.trained_runs import files_of, open_run
 from nonlinlab.config import amend, require_trusted
 from nonlinlab.config.composition import key_of
+from nonlinlab.config.ignored import refuse_overruled
 from nonlinlab.config.validation import checked_data
 from nonlinlab.errors import UserError
 from nonlinlab.runs.folder import json_safe
@@ -31,12 +32,13 @@ def run(arguments: Namespace) -> int:
     config = trained.config.plain()
     stored, given = config["data"], {key_of(w).removeprefix("data.") for w in words.rest}
     # With other data, the run's own test file or data set would otherwise be scored.
-    replaced = {"path": ("test_path", "dataset"), "dataset": ("path",)}
+    replaced = {"path": ("test_path", "dataset"), "dataset": ("path",), "snr_db": ("noise_power",)}
     section = stored | {key: None for name in given for key in replaced.get(name, ()) if key in stored}
     amended = amend(config | {"data": section}, words.rest, composer_for(arguments))
     if not trust:
         require_trusted([config["task"], section if amended["choices"]["data"] == config["choices"]["data"] else None])
     section = checked_data(amended["data"]).plain()
+    refuse_overruled(section, [f"data.{key}" for key in given])
     if output:
         require_free(output, overwrite, files_of(stored, section))
     scores = evaluate(trained, section, given, chosen_device(device))

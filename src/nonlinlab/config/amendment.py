@@ -14,7 +14,8 @@ from nonlinlab.errors import UserError
 
 HORIZONS = ("T_max", "total_steps", "total_iters")  # a scheduler's keys for the length of the run
 _ADDED = ("init_from", "task", "callbacks")
-_NEWEST_KEYS = dict.fromkeys(("graphs", "nodes", "smiles", "vectors"), "group") | {"molecules": "split_codes"}
+_NEWEST_KEYS = dict.fromkeys(("graphs", "nodes", "smiles"), "group") | dict.fromkeys(("vectors", "beamforming"), "axes")
+_NEWEST_KEYS["molecules"] = "energy_unit"
 _SUGGESTED = ("model", "optimizer")
 PRESETS = ("experiment", "sweep", "debug")  # these set keys all over a config, and only when it is composed
 
@@ -76,6 +77,8 @@ def _follow_max_epochs(config: Config, before: int, given: Collection[str]) -> N
 def with_current_sections(config: Config) -> Config:
     """A stored config, with the defaults of the keys that later releases have added."""
     added = {key: value for key, value in _shipped("train").items() if key in _ADDED and key not in config}
+    if "task" in added and config["data"].get("_target_") == "nonlinlab.data.read_molecules":
+        added["task"] = added["task"] | {"loss": "mse"}  # the one loss of format 1
     if "task" in config and "class_weights" not in config["task"]:
         added["task"] = config["task"] | {"class_weights": None}
     if config["model"].get("_target_") == "nonlinlab.nn.GraphNetwork":
@@ -85,7 +88,7 @@ def with_current_sections(config: Config) -> Config:
 
 def with_current_keys(section: Config) -> Config:
     """A data section with the defaults of the keys that it lacks."""
-    kind = str(section.get("_target_")).removeprefix("nonlinlab.data.read_")
+    kind = str(section.get("_target_")).removeprefix("nonlinlab.data.").removeprefix("read_")
     if kind in _NEWEST_KEYS and not {"columns", _NEWEST_KEYS[kind]} <= section.keys():
         return copy.deepcopy(_reader_defaults(kind)) | section
     return _shipped("data/shared/base") | section

@@ -3,6 +3,8 @@
 from nonlinlab.config.plain import Config, flatten
 
 LOSS = "val/loss"  # what schedulers and tuning watch in a run with no `monitor`
+BEAMFORMING = "nonlinlab.data.beamforming"  # generates its data, unless it is given a path
+NOISE_KEYS = ("snr_db", "noise_power")
 SPLIT_KEYS = ("split", "fractions", "folds", "fold", "seed", "resplit", "split_codes")
 SPLIT_METHODS = ("auto", "random", "ordered", "scaffold")  # any other `split` is a file
 FILE_KEYS = ("path", "test_path", "split")  # may name a file or folder
@@ -18,7 +20,8 @@ _SETTINGS = (
 
 
 def is_own_reader(section: Config) -> bool:
-    return str(section.get("_target_")).startswith("nonlinlab.data.read_")
+    target = str(section.get("_target_"))
+    return target.startswith("nonlinlab.data.read_") or (target == BEAMFORMING and section.get("path") is not None)
 
 
 def reads_smiles(section: Config) -> bool:
@@ -39,4 +42,5 @@ def settings_of(config: Config) -> Config:
 def source_of(section: Config) -> Config:
     """The keys of a data section that are set, but for those that tell one fold or draw from the next."""
     flat = flatten({key: value for key, value in section.items() if key not in (*BATCHING_KEYS, "seed", "fold")})
-    return {key: value for key, value in flat.items() if value not in (None, []) and (key, value) != ("resplit", False)}
+    idle = [("resplit", False), ("homogeneous", False), ("split", "auto"), ("fractions", [0.8, 0.1, 0.1])]
+    return {key: value for key, value in flat.items() if value not in (None, []) and (key, value) not in idle}

@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from nonlinlab.config.composition import TOP_LEVEL_KEYS, unknown_key
+from nonlinlab.config.identity import BEAMFORMING
 from nonlinlab.config.plain import Config, flatten
 from nonlinlab.config.schema import StabilityConfig, WandbConfig
 from nonlinlab.errors import UserError
@@ -21,13 +22,13 @@ class _Need(NamedTuple):
     fits: Callable[[Any], bool]  # by these values
 
 
-_OF_EQUIVARIANT_MLP = {
+_OF_ACTIVATION = {
     "model.cutoff": _Need((1.0,), "model.activation", lambda f: f == "threshold"),
     "model.leak": _Need((0.1,), "model.activation", lambda f: f == "threshold"),
     "model.residue": _Need((0.1,), "model.activation", lambda f: f == "softsign"),
     "model.kappa": _Need(("per_channel", "fixed"), "model.activation", lambda f: f not in _FIXED_KAPPA),
     "model.kappa_init": _Need((None,), "model.activation", lambda f: f not in _FIXED_KAPPA),
-    "model.invariant": _Need(("norm",), "model.activation", lambda f: f != "identity"),
+    "model.invariant": _Need(("norm", None), "model.activation", lambda f: f != "identity"),
 }
 _OF_DIAGONALIZE = {
     "model.sign": _Need(("hard",), "model.svd", lambda svd: svd == "stable"),
@@ -37,7 +38,7 @@ _OF_DIAGONALIZE = {
     "model.regularise": _Need(("loss",), "model.regularisation", bool),
 }
 _NEEDS = {
-    "nonlinlab.nn.EquivariantMLP": _OF_EQUIVARIANT_MLP,
+    **{f"nonlinlab.nn.Equivariant{name}": _OF_ACTIVATION for name in ("MLP", "GNN", "Set")},
     "nonlinlab.nn.DiagonalizeConv": _OF_DIAGONALIZE,
     "nonlinlab.nn.SpectralConv": {"model.shift": _Need((0.1,), "model.svd", lambda svd: svd != "none")},
     "nonlinlab.nn.ProjectorConv": {"model.projectors": _Need((8,), "model.svd", lambda svd: svd != "none")},
@@ -47,10 +48,18 @@ _NEEDS = {
         "model.layer.adjacency": _Need((None,), "model.adjacency", lambda kind: kind is None),
     },
     "nonlinlab.data.read_molecules": {"data.standardise": _Need((True,), "data._target_", lambda reader: False)},
+    BEAMFORMING: {
+        "data.axes": _Need((None,), "data.path", bool),
+        "data.group": _Need((None,), "data.path", bool),
+        "data.columns.x": _Need((None,), "data.path", bool),
+    },
     "nonlinlab.data.read_nodes": {
         "data.batch_size": _Need((32,), "data._target_", lambda reader: False),
         "data.num_workers": _Need((0,), "data._target_", lambda reader: False),
     },
+}
+_OVERRULED = dict.fromkeys(("num_train", "num_val", "num_test", "antennas", "users"), "path") | {
+    "snr_db": "noise_power"
 }
 _OF_ANY_RUN = {
     "trainer.gradient_clip_algorithm": _Need(("norm",), "trainer.gradient_clip_val", bool),
@@ -76,8 +85,16 @@ def refuse_ignored(config: Config, given: Collection[str], siblings: Sequence[Co
             setting = need.setting.replace("data._target_", "choices.data")
             cause = f"{setting.removeprefix('choices.')}={'null' if flat.get(setting) is None else flat[setting]}"
             raise UserError(f"{key}={flat[key]} has no effect with {cause}. Leave it out.")
+    refuse_overruled(config["data"], given)
     if "model.hidden_channels" in given and config["parameter_budget"] is not None:
         raise UserError("parameter_budget chooses model.hidden_channels. To set that, add parameter_budget=null.")
+
+
+def refuse_overruled(section: Config, given: Collection[str]) -> None:
+    """An experiment may set these keys, and the user then a file or a noise power. To give both is a mistake."""
+    for key, setting in _OVERRULED.items() if section.get("_target_") == BEAMFORMING else ():
+        if f"data.{key}" in given and section.get(setting) is not None:
+            raise UserError(f"data.{key} has no effect with data.{setting}={section[setting]}. Leave one out.")
 
 
 def variations(config: Config, values: Mapping[str, Iterable[Any]]) -> list[Config]:

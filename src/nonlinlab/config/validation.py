@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from nonlinlab.config.amendment import with_current_keys, with_current_sections
-from nonlinlab.config.identity import FILE_KEYS, LOSS, SPLIT_METHODS
+from nonlinlab.config.identity import BEAMFORMING, FILE_KEYS, LOSS, SPLIT_METHODS
 from nonlinlab.config.instantiation import instantiate
 from nonlinlab.config.plain import Config, flatten
 from nonlinlab.config.schema import DataConfig, OwnModelConfig, RunConfig, TaskConfig, typed
 from nonlinlab.errors import UserError
 
 _OWN_TRAINER_KEYS = ("logger", "enable_checkpointing", "use_distributed_sampler", "inference_mode", "plugins")
+_ALSO_TAKES = {"vectors": "molecules", "sets": "vectors"}
 _ANY_CLASSES = 100  # a metric's direction does not depend on their number
 
 
@@ -25,7 +26,7 @@ def validate(given: Config) -> RunConfig:
     """One run's config: checked, with absolute paths, and with its labels and its scores' directions filled in."""
     config = copy.deepcopy({key: value for key, value in given.items() if key not in ("compare", "sweep")})
     takes, holds, choices = config["model"].get("kind"), config["data"].get("kind"), config["choices"]
-    if takes and holds and takes != holds:
+    if takes and holds and holds not in (takes, _ALSO_TAKES.get(takes)):
         raise UserError(f"model={choices['model']} takes {takes}, but data={choices['data']} holds {holds}.")
     _require_given(config)
     if own := [key for key in _OWN_TRAINER_KEYS if key in config["trainer"]]:
@@ -94,7 +95,7 @@ def _with_absolute_paths(section: Config) -> Config:
     data = dict(section)
     if isinstance(data.get("unlabelled"), list):  # a config with a NaN would never equal itself
         data["unlabelled"] = ["NA" if isinstance(v, float) and math.isnan(v) else v for v in data["unlabelled"]]
-    if "path" in data and data["path"] is None and data.get("dataset") is None:
+    if "path" in data and data["path"] is None and data.get("dataset") is None and data["_target_"] != BEAMFORMING:
         raise UserError("data.path is required: the file or folder that holds the data.")
     for key in FILE_KEYS:
         if data.get(key) is None or (key == "split" and data[key] in SPLIT_METHODS):

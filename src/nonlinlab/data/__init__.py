@@ -4,7 +4,6 @@ from nonlinlab.data.batch import Batch
 from nonlinlab.data.datasets.dataset import Dataset, Spec, Split
 from nonlinlab.data.datasets.features import Features
 from nonlinlab.data.datasets.generators import (
-    beamforming,
     circular_skip_links,
     cycle_counts,
     lennard_jones,
@@ -14,10 +13,12 @@ from nonlinlab.data.datasets.generators import (
 )
 from nonlinlab.data.datasets.graphs import Graphs
 from nonlinlab.data.datasets.targets import Labels
-from nonlinlab.data.datasets.vectors import Vectors, read_vectors
+from nonlinlab.data.datasets.vectors import Vectors
+from nonlinlab.data.readers.channel_sources import beamforming
 from nonlinlab.data.readers.graph_files import read_graphs, read_nodes
 from nonlinlab.data.readers.molecule_files import read_molecules
 from nonlinlab.data.readers.smiles import read_smiles
+from nonlinlab.data.readers.vector_files import read_vectors
 
 __all__ = [
     "Batch",

@@ -5,7 +5,6 @@ import torch
 from nonlinlab.files.memory import require_host_memory, require_within
 
 MOST_CATEGORIES = 1000
-MOST_ATOMS = 200
 
 
 def require_memory(size: float, what: str, device: torch.device | None = None) -> None:

@@ -10,6 +10,8 @@ import torch
 from nonlinlab.data.batch import Batch
 from nonlinlab.data.datasets.dataset import Dataset, Spec, gather
 from nonlinlab.data.datasets.graphs import Graphs
+from nonlinlab.errors import UserError
+from nonlinlab.nn.atomistic.neighbours import find_neighbours
 
 Share = tuple[np.ndarray, int]
 """One rank's samples of a step, and the number of all ranks'."""
@@ -53,11 +55,18 @@ class Batches(torch.utils.data.Dataset[Batch]):
         self.data, self.spec, self.with_targets = data, spec, with_targets
         self.encoded = data.encode(spec, with_targets)
         self.of_nodes: dict[str, np.ndarray] = {}  # further inputs, with a row for each node of the data
+        self.radius: float | None = None  # within which a batch of atoms gets its neighbours
 
     def collate(self, samples: np.ndarray) -> Batch:
         batch = self.encoded(samples)
         if self.of_nodes and isinstance(self.data, Graphs):
             return batch.with_inputs(**gather(self.of_nodes, self.data.nodes_of(samples)))
+        if self.radius is not None:
+            frames = (batch.inputs.get(name) for name in ("batch", "cell", "pbc"))
+            try:
+                return batch.with_inputs(neighbours=find_neighbours(batch.x, *frames, self.radius))  # type: ignore[arg-type, call-arg]
+            except ValueError as error:
+                raise UserError(f"The model does not fit the data: {error}") from None
         return batch
 
     def __getitem__(self, share: Share) -> Batch:
@@ -66,7 +75,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker that is not forked encodes the data itself."""
-        return Batches, (self.data, self.spec, self.with_targets), {"of_nodes": self.of_nodes}
+        return Batches, (self.data, self.spec, self.with_targets), {"of_nodes": self.of_nodes, "radius": self.radius}
 
     def in_order(self, indices: np.ndarray, training_size: int) -> Iterator[Batch]:
         """For scoring, on one device."""

@@ -76,6 +76,7 @@ class DataModule(RunData):
 
     def precompute_for(self, model: nn.Module) -> None:
         graphs, network = self.data.data, model.network
+        self.batches.radius = getattr(model, "radius", None)
         if isinstance(graphs, Graphs) and hasattr(network, "node_inputs"):
             weights = None if graphs.weights is None else torch.from_numpy(graphs.weights)
             try:

@@ -19,6 +19,7 @@ from nonlinlab.config.instantiation import parameters_of, target_of
 from nonlinlab.data.datasets.dataset import Dataset, Spec, Split
 from nonlinlab.data.datasets.targets import TASKS
 from nonlinlab.data.readers.options import NAME_LISTS
+from nonlinlab.data.readers.units import UNKNOWN
 from nonlinlab.data.splits import choose_split
 from nonlinlab.errors import UserError
 from nonlinlab.files.shelf import read_once
@@ -113,7 +114,8 @@ def seeded(*entropy: int) -> Iterator[None]:
 
 def split_data(data: Dataset, section: Config, say: Callable[[str], None] = lambda origin: None) -> Split:
     options = {key: section[key] for key in SPLIT_KEYS if key in section}
-    if data.generated or (data.split is not None and "fold" in parameters_of(section, "data")):
+    is_folded = data.split is not None and not is_own_reader(section) and "fold" in parameters_of(section, "data")
+    if data.generated or is_folded:
         options |= {"folds": None, "fold": 0}  # the data has made that fold itself
     return choose_split(data, **options, say=say)
 
@@ -125,6 +127,8 @@ def as_in_training(section: Config, spec: Spec, with_left_out: bool = False) -> 
     target: Config = {"task": _TASK_OF[spec.target]} if spec.target in _TASK_OF else {}
     target |= {"classes": spec.outputs} if spec.target == "classes" else {}
     target |= {"label": spec.label_columns} if spec.label_columns and not names_in(_of_labels(section)) else {}
+    if spec.domain == "molecules" and not spec.energy_unit and not section.get("energy_unit"):
+        target["energy_unit"] = UNKNOWN  # nothing can be converted to it
     if spec.domain not in ("graphs", "nodes"):
         return section | target
     left_out = spec.left_out if with_left_out else {}

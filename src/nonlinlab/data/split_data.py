@@ -30,9 +30,15 @@ class SplitData:
     """Weights keep the terms that they were trained in: those of the run that is `resumed`, or of its `parent`."""
 
     def __init__(
-        self, data: Dataset, section: Config, resumed: DataRecord | None = None, parent: DataRecord | None = None
+        self,
+        data: Dataset,
+        section: Config,
+        resumed: DataRecord | None = None,
+        parent: DataRecord | None = None,
+        as_sets: bool = False,
     ) -> None:
         self.data, self.resumed, self.parent = data, resumed, None if resumed else parent
+        self.as_sets = as_sets
         self.standardise, self.origin = section.get("standardise", True), list[str]()
         self._whole_split = split_data(data, section, self.origin.append)
         self.fingerprint = data.fingerprint(self._whole_split)
@@ -41,6 +47,8 @@ class SplitData:
     def _fitted(self) -> Spec:
         train, used, earlier = self._whole_split.train, np.concatenate(self._whole_split), self.resumed or self.parent
         spec = earlier.spec if earlier else self.data.describe(train, used)
+        spec = spec.as_set() if self.as_sets and not earlier else spec
+        spec = self.data.adapted(spec, train) if self.parent else spec
         if self.parent and spec.untrained:
             spec = spec.after_training_on(self.data.describe(train, used))
         return replace(spec, bounds=joined_bounds(spec.bounds, fit_bounds(self.data.measured(spec))))

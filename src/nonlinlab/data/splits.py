@@ -87,6 +87,8 @@ def _with_missing_parts(
         return grouped, f"in whole groups of {data.groups.name}, {how}", True
     if method == "ordered":
         return _completed(parts, np.arange(len(data)), fractions, folds, fold), "in order", False
+    if method != "scaffold" and data.blocks is not None:
+        return groups.at_random(parts, data.blocks, fractions, folds, fold, seed), f"along the first axis, {how}", True
     if method != "scaffold":
         order = _mixed(len(data), data.labels.strata() if data.labels else None, seed)
         return _completed(parts, order, fractions, folds, fold), how, True

@@ -55,7 +55,8 @@ def finite_answers(trained: Trained, batches: Batches, indices: np.ndarray, devi
     done = 0
     for outputs, batch in answers(trained, batches.in_order(indices, trained.config.data.batch_size), device):
         if not (finite := outputs[MAIN].isfinite()).all():
-            sample = indices[done + int((~finite).nonzero()[0, 0])]
+            row = (~finite).nonzero()[0, 0]
+            sample = indices[done + int(batch.inputs["batch"].index[row] if "numbers" in batch.inputs else row)]
             raise UserError(f"The model's answer for sample {batches.data.ids[sample]} is NaN or infinite.")
         done += batch.size
         yield outputs, batch

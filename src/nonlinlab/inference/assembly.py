@@ -1,5 +1,6 @@
 """From a config to a model."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,9 +17,10 @@ from nonlinlab.data.limits import require_memory
 from nonlinlab.errors import UserError, listed
 from nonlinlab.nn import AnyGraphNetwork
 from nonlinlab.nn.atomistic.force_field import ForceField
+from nonlinlab.nn.atomistic.surroundings import Surroundings
 from nonlinlab.nn.graph.edge_list_layer import EDGE_WIDTHS
 from nonlinlab.nn.sizing import count_parameters, width_for
-from nonlinlab.nn.wrappers import PowerLimit, Scaled, Standardisation
+from nonlinlab.nn.wrappers import Homogeneous, PowerLimit, Scaled, Standardisation
 from nonlinlab.runs import Summary
 from nonlinlab.runs.status import NOT_TAKEN
 
@@ -34,15 +36,19 @@ def build_model(config: ModelConfig, spec: Spec, double: bool = False) -> nn.Mod
     widths = {name: len(encoding["input_scale"]) for name, encoding in spec.further.items()}
     of_further = dict.fromkeys(EDGE_WIDTHS, widths["edge_attr"]) if "edge_attr" in widths else {}
     of_further |= {"graph_channels": widths["graph_attr"]} if "graph_attr" in widths else {}
+    of_further |= {"scalar_channels": widths["scalars"]} if "scalars" in widths else {}
     network = instantiate(
         section,
         "model",
         in_channels=spec.in_channels,
-        out_channels=spec.out_channels,
+        out_channels=None if spec.answers_each_vector else spec.out_channels,
         per_node=per_node,
         dimension=spec.dimension,
         field="complex" if spec.is_complex else "real",
         invariant_output=spec.target not in ("vectors", "precoders"),
+        free_phases=spec.target == "precoders",
+        num_species=len(spec.species),
+        neighbours=spec.neighbours,
         **of_further,
     )
     if not isinstance(network, nn.Module):
@@ -50,18 +56,29 @@ def build_model(config: ModelConfig, spec: Spec, double: bool = False) -> nn.Mod
     if is_foreign:
         with fitting():
             network = AnyGraphNetwork(network, per_node, **pooling)
-    elif spec.target == "forces":
-        network = ForceField(network, spec.species)
-    elif spec.target == "precoders":
-        network = PowerLimit(network)
+    model = _force_field(network, config, spec) if spec.target == "forces" else _scaled(network, spec)
+    model.spec = spec  # type: ignore[assignment]
+    return model.double() if double else model
+
+
+def _force_field(network: nn.Module, config: ModelConfig, spec: Spec) -> nn.Module:
+    network = network if config.kind == "molecules" else Surroundings(network, len(spec.species))
+    return ForceField(network, spec.species, spec.output_scale[0], spec.reference_energies, spec.isolated)
+
+
+def _scaled(network: nn.Module, spec: Spec) -> nn.Module:
+    takes = getattr(network, "takes", inspect.signature(network.forward).parameters.__contains__)
+    if spec.target == "precoders":
+        network = PowerLimit(network, spec.is_set, spec.noise_power)
+        spec = spec.without_input_scaling() if spec.is_set else spec
+    elif spec.homogeneous:
+        network = Homogeneous(network)
     inputs = {
         name: Standardisation(encoding["input_shift"], encoding["input_scale"], encoding["constants"])
         for name, encoding in spec.encodings.items()
     }
-    unused = [name for name in spec.further if not network.takes(name)]
-    model = Scaled(network, inputs, spec.output_shift, spec.output_scale, unused)
-    model.spec = spec  # type: ignore[assignment]
-    return model.double() if double else model
+    unused = [name for name in spec.further if not takes(name)]
+    return Scaled(network, inputs, spec.output_shift, spec.output_scale, unused)
 
 
 def unused_features(model: nn.Module) -> Summary:
@@ -69,7 +86,7 @@ def unused_features(model: nn.Module) -> Summary:
     scaled: Any = model
     encodings = [scaled.spec.further[name] for name in scaled.unused]
     names = [name for encoding in encodings for name in (*encoding["numeric"], *encoding["categories"])]
-    kinds = " or ".join(name.removesuffix("_attr") for name in scaled.unused)
+    kinds = " or ".join(name.removesuffix("_attr").removesuffix("s") for name in scaled.unused)
     return {NOT_TAKEN: f"this model cannot use {kinds} features, so it gets none of {listed(names)}"} if names else {}
 
 

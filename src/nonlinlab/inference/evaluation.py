@@ -37,7 +37,11 @@ def evaluate(trained: Trained, section: Config, given: Collection[str], device: 
     def scores(part: str, samples: np.ndarray) -> Summary:
         if data.labels:
             data.labels.require(samples, trained.spec.outputs if trained.spec.target == "classes" else ())
-        return {f"{part}/{k}": v for k, v in task.score(finite_answers(trained, batches, samples, device)).items()}
+        result = {f"{part}/{k}": v for k, v in task.score(finite_answers(trained, batches, samples, device)).items()}
+        if part == "unseen" or task.outputs[0].references_learn:
+            return result
+        references = task.references((), batches.in_order(samples, trained.config.data.batch_size))
+        return result | {f"reference/{name}": value for name, value in references.items()}
 
     paths = [part.get("path") or "" for part in (section, trained.config.data.plain())]
     own_place = all(paths) and Path(paths[0]).resolve() == Path(paths[1]).resolve()

@@ -12,9 +12,10 @@ from nonlinlab.config import Config
 from nonlinlab.config.amendment import with_current_keys
 from nonlinlab.config.identity import is_own_reader
 from nonlinlab.data import Graphs, Spec
+from nonlinlab.data.readers.frame_files import CELL_NAMES, ENERGIES, USUAL_NAMES
 from nonlinlab.data.readers.graph_tables import WEIGHT_NAMES
-from nonlinlab.data.readers.molecule_files import CELL_NAMES, UNIT_NAMES
 from nonlinlab.data.readers.options import column_key
+from nonlinlab.data.readers.units import LENGTH_NAMES
 from nonlinlab.data.reading import as_in_training, names_in, read_data, split_data
 from nonlinlab.errors import UserError
 from nonlinlab.inference.assembly import builds_graph_network
@@ -45,7 +46,7 @@ def as_it_was_read(section: Config, spec: Spec, fingerprint: str) -> Config | No
     section["ignore"] = [name for name in ignore if column_key(name) not in used]
     readings: list[Config] = [{}]
     if spec.domain == "molecules":  # forces came before REF_forces
-        section["ignore"] = [*CELL_NAMES, *UNIT_NAMES]
+        section["ignore"] = [*CELL_NAMES, *LENGTH_NAMES, *USUAL_NAMES["energy"], ENERGIES, *USUAL_NAMES["stress"]]
         readings.append({"columns": section["columns"] | {"forces": "forces"}})
     elif spec.domain != "vectors":  # weights could not be ignored, and counted as none if they were all 1
         others = [name for name in section["ignore"] if column_key(name) not in WEIGHT_NAMES]

@@ -4,6 +4,7 @@ import torch
 
 from nonlinlab.linalg import SparseMatrix, diagonalize, projector, return_probabilities, spectral_map
 from nonlinlab.linalg.contrasts import contrasts
+from nonlinlab.linalg.couplings import Coupling
 from nonlinlab.linalg.cpu.dropout import drop
 from nonlinlab.linalg.messages import gated_messages, rectified_messages
 from nonlinlab.linalg.quadratic import product_of_factors
@@ -17,6 +18,7 @@ def call_every_kernel(size: int) -> None:
     gathered = gated_messages(a, gathered, gates, nodes, ones, x[:2])
     gathered = product_of_factors(gathered, x[:32], x[:32, 0])
     diagonalize(spectral_map(gathered, nodes // 32), nodes // 32).sum().backward()
+    Coupling(nodes, None, size, (1,)).inner_products(x[None], x[None, :, :1]).sum().backward()
     drop(x, 0.5, 0)
     return_probabilities(nodes.expand(2, -1), size, 2)
 

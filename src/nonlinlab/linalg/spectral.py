@@ -24,7 +24,7 @@ def spectral_map(
     choose, and the gradient is exact at repeated singular values. Sums of such maps give other rational f.
 
     Args:
-        x: [..., nodes, H], or [nodes, H] with `batch`.
+        x: [..., nodes, H], or [nodes, H] with `batch`. If it is complex, each transpose above is the conjugate one.
         batch: each node's graph.
         shift: a positive scalar; f peaks where σ²/N equals it. Like `gain` and `slope`, it may be learned.
     """
@@ -37,6 +37,16 @@ def spectral_map(
         y = gain * _resolvent(m, segments, shift)
         return y if slope is None else y + slope * m
 
+    def apply_to_parts(parts: Tensor, segments: Segments) -> Tensor:
+        # A + iB acts as the real matrix [[A, B], [−B, A]], which has twice the rows.
+        a, b = parts.chunk(2, 1)
+        real = torch.cat([parts, -b, a], 1).view(-1, parts.shape[1])
+        doubled = Segments(2 * segments.ptr, len(real), check=False, equal_sizes=segments.equal_sizes)
+        y = gain / 2 * _resolvent(real, doubled, shift / 2)[::2]
+        return y if slope is None else y + slope * parts
+
+    if x.is_complex():
+        return torch.complex(*per_graph(apply_to_parts, torch.cat([x.real, x.imag], -1), batch).chunk(2, -1))
     return per_graph(apply, x, batch)
 
 

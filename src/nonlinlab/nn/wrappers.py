@@ -81,13 +81,35 @@ class Scaled(nn.Module):
 
 
 class PowerLimit(nn.Module):
-    """Scales each output matrix to unit Frobenius norm, which no unitary changes."""
+    """Scales each output matrix to unit Frobenius norm, which no unitary changes.
+
+    With `sees_noise`, the network gets the channels over the noise's amplitude, which is all that the best precoders
+    depend on. `noise_power` is then the default, if it is not 0.
+    """
+
+    def __init__(self, network: nn.Module, sees_noise: bool = False, noise_power: float = 0.0) -> None:
+        super().__init__()
+        self.network, self.sees_noise, self.noise_power = network, sees_noise, noise_power
+
+    def forward(self, x: Tensor, noise_power: Tensor | float | None = None) -> Tensor:
+        if self.sees_noise:
+            if noise_power is None and not self.noise_power:
+                raise ValueError("This model serves a range of SNR, so it needs noise_power.")
+            noise = torch.as_tensor(self.noise_power if noise_power is None else noise_power, device=x.device)
+            x = x * noise.rsqrt().to(x.real.dtype)[..., None, None]
+        y = self.network(x)
+        power = torch.view_as_real(y).square().sum((-3, -2, -1))
+        return y * (power[..., None, None] + 1e-12).rsqrt()
+
+
+class Homogeneous(nn.Module):
+    """s · network(x / s), with s the root mean square length of a sample's vectors: it scales with x."""
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
 
-    def forward(self, x: Tensor) -> Tensor:
-        y = self.network(x)
-        power = torch.view_as_real(y).square().sum((-3, -2, -1))
-        return y * (power[..., None, None] + 1e-12).rsqrt()
+    def forward(self, x: Tensor, **others: Any) -> Tensor:
+        count = x.any(-2, keepdim=True).sum(-1, keepdim=True).clamp_min(1)  # padding must not matter
+        size = torch.linalg.matrix_norm(x, keepdim=True) / count.to(x.real.dtype).sqrt()
+        return size * self.network(x / size.where(size > 0, 1), **others)

@@ -32,7 +32,7 @@ class Series:
     x: list[Any]
     y: list[float]
     band: tuple[list[float], list[float]] | None = None
-    style: str = "line"  # or points, bars; those two may have names along y
+    style: str = "line"  # or dashes; or points and bars, which may have names along y
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,13 @@ class Chart:
     y_label: str
     series: list[Series] = field(default_factory=list)
     horizontal: bool = False  # x holds names, drawn down the side
+    is_linear: bool = False
 
     @property
     def decades(self) -> float:
         """How many powers of ten the values span, if they suit a logarithmic axis. Past one, they get it."""
         values = [value for series in self.series for value in series.y if math.isfinite(value)]
-        suits = values and min(values) > 0 and self.series[0].style != "bars"
+        suits = values and min(values) > 0 and self.series[0].style != "bars" and not self.is_linear
         return math.log10(max(values) / min(values)) if suits else 0.0
 
 
@@ -74,6 +75,7 @@ def run_charts(runs: pd.DataFrame, ranked: list[str], metric: str) -> dict[str, 
 
     score = f"val/{metric.rpartition('/')[2]}"
     charts = {
+        "Beside the classical methods": _against_references(groups),
         "Learning curves": [
             curves("Training loss", "train/loss"),
             curves("Validation loss", "val/loss"),
@@ -101,6 +103,25 @@ def run_charts(runs: pd.DataFrame, ranked: list[str], metric: str) -> dict[str, 
         ],
     }
     return {heading: [chart for chart in group if chart.series] for heading, group in charts.items()}
+
+
+def _against_references(groups: dict[str, pd.DataFrame]) -> list[Chart]:
+    """The curve that the task has stored with each run, as the mean over a model's runs."""
+    files = ((name, RunFolder(path).curve_path) for name, group in groups.items() for path in group["path"])
+    curves = [(name, json.loads(file.read_bytes())) for name, file in files if file.exists()]
+    rows = [
+        (method != "model", name if method == "model" else method, *point)
+        for name, curve in curves
+        for method, values in curve["y"].items()
+        for point in zip(curve["x"], values, strict=True)
+    ]
+    table, series = pd.DataFrame(rows, columns=["is_reference", "name", "x", "y"]), list[Series]()
+    for (is_reference, name), points in table.sort_values("is_reference", kind="stable").groupby(
+        ["is_reference", "name"], sort=False
+    ):
+        means, style = points.groupby("x")["y"].mean(), "dashes" if is_reference else "line"
+        series.append(Series(name, len(series), means.index.tolist(), means.tolist(), style=style))
+    return [Chart(curve["title"], curve["axis"], curve["unit"], series, is_linear=True) for _, curve in curves[:1]]
 
 
 def _band(name: str, colour: int, history: pd.DataFrame, key: str) -> Series:

@@ -47,6 +47,7 @@ def plotly_spec(chart: Chart) -> dict[str, Any]:
             trace |= {"type": "box", "boxpoints": "all", "pointpos": 0, "jitter": 0.5, "line": {"width": 1}}
         else:
             trace["mode"] = "markers" if series.style == "points" or len(x) == 1 else "lines"
+            trace |= {"line": {"dash": "dash", "width": 1.5}} if series.style == "dashes" else {}
         traces.append(trace)
     grid = {
         "gridcolor": "#eceff3",

@@ -49,6 +49,7 @@ class RunFolder:
         self.metrics_path, self.curves_path = path / "metrics.csv", path / "curves.png"
         self.best_path, self.last_path = path / "checkpoints/best.ckpt", path / "checkpoints/last.ckpt"
         self.shapes_path = path / "activations.json"
+        self.curve_path = path / "curve.json"
         self._header: list[str] = []
 
     def holds_run(self) -> bool:

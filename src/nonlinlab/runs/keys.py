@@ -20,6 +20,9 @@ SCORES = {
     "mae": Score("Mean absolute error", "min"),
     "relative_mse": Score("Relative squared error", "min"),
     "rmse": Score("Root mean squared error", "min"),
+    "energy_mae": Score("Mean absolute error of energy", "min"),
+    "energy_per_atom_mae": Score("Mean absolute error of energy per atom", "min"),
+    "stress_mae": Score("Mean absolute error of stress", "min"),
     "loss": Score("Loss", "min"),
 }
 Directions = Mapping[str, str]

@@ -48,6 +48,7 @@ def _holds_data(path: Path) -> bool:
 
 def _belongs_to_a_run(path: Path) -> bool:
     run, name = RunFolder(path.parent), path.name.lower()
-    if run.config_path.exists() and name in (run.summary_path.name, run.metrics_path.name, run.shapes_path.name):
+    own = (run.summary_path, run.metrics_path, run.shapes_path, run.curve_path)
+    if run.config_path.exists() and name in (file.name for file in own):
         return True
     return name in _OF_A_STUDY and (path.parent / STUDY_FILE).exists()

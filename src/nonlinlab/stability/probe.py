@@ -21,6 +21,11 @@ class Probe:
         self.model, self.batch = self.model.to(device), self.batch.to(device)
         return self
 
+    def with_weights(self, trained: nn.Module) -> nn.Module:
+        """The copy, on the CPU."""
+        self.model.load_state_dict(trained.state_dict())
+        return self.to(torch.device("cpu")).model
+
     @torch.no_grad()
     def measure(self, weights: dict[str, Tensor], earlier_weights: dict[str, Tensor] | None = None) -> dict[str, float]:
         """`earlier_weights` are those of the epoch before, against which sign flips are counted."""

@@ -12,7 +12,8 @@ from nonlinlab.nn.equivariant.unitary import haar_unitary, rotate_randomly
 
 _OF_EDGES = ("edge_weight", "edge_attr")
 _OF_NODES = ("x", "walks", "ranks")
-_KNOWN = {"batch", "numbers", "edge_index", "graph_attr", *_OF_NODES, *_OF_EDGES}
+_OF_FRAMES = ("numbers", "cell", "pbc", "neighbours")
+_KNOWN = {"batch", "edge_index", "graph_attr", "scalars", "noise_power", *_OF_FRAMES, *_OF_NODES, *_OF_EDGES}
 
 Moved = tuple[Batch, Tensor]
 """A moved batch, and the output that a symmetric model gives for it."""
@@ -69,9 +70,11 @@ def _rotate(batch: Batch, output: Tensor, generator: torch.Generator) -> Moved:
 
 
 def _move_rigidly(batch: Batch, output: Tensor, generator: torch.Generator) -> Moved:
-    u = haar_unitary(len(batch.x), 3, batch.x.dtype, generator).to(batch.x.device)
-    shift = torch.randn(len(batch.x), 1, 3, generator=generator).to(batch.x)
-    return batch.with_inputs(x=batch.x @ u + shift), output.to(u.dtype) @ u
+    u, owners = haar_unitary(batch.size, 3, batch.x.dtype, generator).to(batch.x.device), batch.inputs["batch"].index
+    shift = torch.randn(batch.size, 3, generator=generator).to(batch.x)
+    x, forces = ((rows.to(u.dtype)[:, None] @ u[owners])[:, 0] for rows in (batch.x, output))
+    cell = {"cell": batch.inputs["cell"] @ u} if "cell" in batch.inputs else {}
+    return batch.with_inputs(x=x + shift[owners], **cell), forces
 
 
 _MOVES = {"graphs": _renumber, "nodes": _renumber, "vectors": _rotate, "molecules": _move_rigidly}

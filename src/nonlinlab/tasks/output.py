@@ -16,11 +16,14 @@ Loss = Callable[[Tensor, Tensor], Tensor]
 class Output(nn.Module):
     """The model's output `name`, against the batch's target of that name. A subclass has a loss of its own."""
 
+    references_learn = True  # from the training batches
+
     def __init__(
         self, name: str, loss: Loss | None = None, weight: float = 1.0, metrics: dict[str, Metric] | None = None
     ) -> None:
         super().__init__()
         self.name, self.loss, self.weight = name, loss, weight
+        self.prefix = "" if name == MAIN else f"{name}_"  # of its scores' names
         self.given_metrics = metrics or {}
 
     def metrics(self) -> dict[str, Metric]:
@@ -51,6 +54,10 @@ class Output(nn.Module):
     def references(self, train: Iterable[Batch], test: list[Batch]) -> dict[str, Iterable[Tensor]]:
         """The predictions for each test batch of methods that need no network."""
         return {}
+
+    def curve(self, model: nn.Module, test: Iterable[Batch]) -> dict[str, Any] | None:
+        """A score of the model, on the CPU, and of the references, against something that the data can vary."""
+        return None
 
 
 class SpecifiedOutput(Output):

@@ -1,4 +1,4 @@
-"""Scalars, vectors and forces. The loss is in scaled units, every other score in the user's."""
+"""Scalars and vectors. The loss is in scaled units, every other score in the user's."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,12 +13,13 @@ from nonlinlab.tasks.metrics import (
     RelativeSquaredError,
     RootMeanSquaredError,
     squared_errors,
-    squares,
 )
 from nonlinlab.tasks.output import SpecifiedOutput
 
 
-class _Regression(SpecifiedOutput):
+class Regression(SpecifiedOutput):
+    """A missing value is NaN in the targets, and adds nothing to the loss."""
+
     shift: Tensor
     scale: Tensor
 
@@ -35,57 +36,41 @@ class _Regression(SpecifiedOutput):
         }
 
     def own_loss(self, prediction: Tensor, batch: Batch) -> Tensor:
-        return self._scaled_squares(prediction, batch).sum() / self.spec.out_channels
+        return (squared_errors(prediction, batch.y) / self.scale.square()).sum() / self.spec.out_channels
 
     def for_loss(self, prediction: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        prediction, target = self.for_metrics(prediction, batch)
-        return (prediction - self.shift) / self.scale, (target - self.shift) / self.scale
-
-    def _scaled_squares(self, prediction: Tensor, batch: Batch) -> Tensor:
-        return squares(prediction - batch.y) / self.scale.square()
+        return where_known((prediction - self.shift) / self.scale, (batch.y - self.shift) / self.scale)
 
 
-class Scalars(_Regression):
-    """Of several, a missing one is NaN in the targets, and adds nothing to the loss."""
+def where_known(prediction: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """Both are 0 where the target is missing, so any loss of their difference passes over it."""
+    missing = target.isnan()
+    return prediction.masked_fill(missing, 0), target.masked_fill(missing, 0)
 
-    def for_loss(self, prediction: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Both are 0 where a value is missing, so any loss of their difference passes over it."""
-        prediction, target = super().for_loss(prediction, batch)
-        return prediction.masked_fill(target.isnan(), 0), target.nan_to_num(0)
 
-    def _scaled_squares(self, prediction: Tensor, batch: Batch) -> Tensor:
-        return squared_errors(prediction, batch.y) / self.scale.square()
-
+class Scalars(Regression):
     def references(self, train: Iterable[Batch], test: list[Batch]) -> dict[str, Iterable[Tensor]]:
         return {"mean": (self.shift.repeat(batch.size, 1) for batch in test)}
 
 
-class Vectors(_Regression):
+class Vectors(Regression):
     def references(self, train: Iterable[Batch], test: list[Batch]) -> dict[str, Iterable[Tensor]]:
-        """The best linear equivariant map, y = x W."""
+        """The best linear equivariant map, y = x W. For a set, it has each vector and their sum as its inputs."""
         if self.spec.domain != "vectors":
             return {}
         dtype = torch.complex128 if self.spec.is_complex else torch.float64
-        scale = torch.tensor(self.spec.input_scale, dtype=torch.float64)
-        inputs, outputs = self.spec.in_channels, self.spec.out_channels
-        moments = torch.zeros(inputs, inputs + outputs, dtype=dtype)
+        scale, is_each = torch.tensor(self.spec.input_scale, dtype=torch.float64), self.spec.answers_each_vector
+
+        def inputs(batch: Batch) -> Tensor:
+            x = batch.x.to(dtype) / scale
+            total = x.sum(2, keepdim=True)
+            if is_each:
+                return torch.stack([x, total * x.any(1, keepdim=True)], 3).flatten(0, 2)
+            return (total if self.spec.is_set else x).flatten(0, 1)
+
+        gram, moments = torch.zeros(2, dtype=dtype)
         for batch in train:
-            rows = torch.cat([batch.x.to(dtype) / scale, batch.y.to(dtype)], 2).flatten(0, 1)
-            moments += rows[:, :inputs].mH @ rows
-        weights = torch.linalg.pinv(moments[:, :inputs], rtol=1e-12, hermitian=True) @ moments[:, inputs:]
-        return {"least_squares": ((batch.x.to(dtype) / scale) @ weights for batch in test)}
-
-
-class Forces(_Regression):
-    """Frames are padded. Metrics and a user's loss get [atoms, 3], without the padding."""
-
-    def own_loss(self, prediction: Tensor, batch: Batch) -> Tensor:
-        """Each frame's mean over its own atoms."""
-        return (self._scaled_squares(prediction, batch).sum((1, 2)) / (3 * (batch.inputs["numbers"] > 0).sum(1))).sum()
-
-    def for_metrics(self, prediction: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        atoms = batch.targets["atoms"]
-        return prediction.flatten(0, 1)[atoms], batch.y.flatten(0, 1)[atoms]
-
-    def references(self, train: Iterable[Batch], test: list[Batch]) -> dict[str, Iterable[Tensor]]:
-        return {"zero": (torch.zeros_like(batch.x) for batch in test)}
+            x, y = inputs(batch), batch.y.to(dtype).masked_fill(batch.y.isnan(), 0)
+            gram, moments = gram + x.mH @ x, moments + x.mH @ y.reshape(len(x), -1)
+        weights = torch.linalg.pinv(gram, rtol=1e-12, hermitian=True) @ moments
+        return {"least_squares": ((inputs(batch) @ weights).view(batch.y.shape) for batch in test)}

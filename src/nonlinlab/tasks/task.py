@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from nonlinlab.data.batch import MAIN, Batch
+from nonlinlab.data.batch import Batch
 from nonlinlab.tasks.metrics import MeanLoss
 from nonlinlab.tasks.output import Output
 
@@ -37,11 +37,11 @@ class Task(nn.Module):
 
     def references(self, train: Iterable[Batch], test: Iterable[Batch]) -> dict[str, float]:
         """The test scores of the main output's classical methods, as `method/score`."""
-        main, batches = Task(self.outputs[:1]), list(test)
+        main, key, batches = Task(self.outputs[:1]), self.outputs[0].name, list(test)
         return {
             f"{method}/{name}": value
             for method, answers in self.outputs[0].references(train, batches).items()
-            for name, value in main.score(zip(({MAIN: y} for y in answers), batches, strict=True)).items()
+            for name, value in main.score(zip(({key: y} for y in answers), batches, strict=True)).items()
             if name != "loss"
         }
 
@@ -57,7 +57,7 @@ class Scores(nn.Module):
             for output in self.outputs
         ]
         self.by_name = {"loss": self.loss} | {
-            name if output.name == MAIN else f"{output.name}_{name}": metric
+            output.prefix + name: metric
             for output, metrics in zip(self.outputs, self.by_output, strict=True)
             for name, metric in metrics.items()
         }

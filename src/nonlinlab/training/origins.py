@@ -20,7 +20,7 @@ from nonlinlab.training.module import TaskModule
 from nonlinlab.training.progress import Progress, limits_of, snapshot
 
 _OF_TRAINING_ALONE = ("dropout", "augment", "regularisation", "damping")  # they give no weight another meaning
-_AS_THE_PARENT = ("standardise", "edge_features", "graph_features", "positive")
+_AS_THE_PARENT = ("standardise", "edge_features", "graph_features", "scalars", "homogeneous", "positive")
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Origin:
             return foreign
         if parent and source.domain != parent.spec.domain:
             raise UserError(f"The model of init_from takes {parent.spec.domain}, but the data holds {source.domain}.")
-        data = SplitData(source, section.plain(), resumed, parent)
+        data = SplitData(source, section.plain(), resumed, parent, as_sets=self.config.model.kind == "sets")
         self._require_same_data(data.fingerprint)
         ranks = devices.world_size(self.config.trainer)
         return DataModule(data, section.batch_size, section.num_workers, self.config.seed, ranks)

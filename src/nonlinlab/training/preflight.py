@@ -33,7 +33,8 @@ def monitor_for(config: RunConfig, task: Task) -> Monitor:
 
 def try_a_step(module: TaskModule, batch: Batch, config: RunConfig) -> None:
     """The batch also tells how much memory, and how many threads, training needs."""
-    layer_size = batch.x[..., 0].numel() * config.model.hidden_channels
+    rows = len(batch.inputs["neighbours"].i) if "neighbours" in batch.inputs else batch.x[..., 0].numel()
+    layer_size = rows * config.model.hidden_channels
     device = torch.device("cuda" if devices.uses_gpu(config.trainer) and config.trainer.devices == 1 else "cpu")
     require_memory(32.0 * layer_size * config.model.num_layers, "A training step", device)
     devices.use_threads(config.threads, layer_size)
@@ -43,7 +44,8 @@ def try_a_step(module: TaskModule, batch: Batch, config: RunConfig) -> None:
         for holder, named in (("The model gives", predictions), ("A batch has", batch.targets)):
             if output.name not in named:
                 raise UserError(f"{holder} {listed(named)}, but the task needs {output.name}.")
-    if unused := predictions.keys() - {output.name for output in module.task.outputs}:
+    unused = predictions.keys() - {output.name for output in module.task.outputs}
+    if unused and "neighbours" not in batch.inputs:  # a force field gives every property, whichever it learns
         warnings.warn(f"No loss reaches the model's {listed(sorted(unused))}: task.outputs lacks it.", stacklevel=1)
     spec, shape = module.model.spec, list(predictions[MAIN].shape)
     wanted = [batch.size, spec.out_channels] if spec.target == "classes" else list(batch.y.shape)  # type: ignore[union-attr]

@@ -98,6 +98,10 @@ class Record:
         if shapes:
             write_atomically(self.folder.shapes_path, json.dumps(shapes))
 
+    def keep_curve(self, curve: dict[str, Any] | None) -> None:
+        if curve:
+            write_atomically(self.folder.curve_path, json.dumps(curve))
+
     @rank_zero_only
     def _close(self, summary: Summary) -> None:
         if self.wandb:

@@ -11,7 +11,7 @@ from nonlinlab.inference.checkpoint import header_of
 from nonlinlab.nn.sizing import count_parameters
 from nonlinlab.runs import Row, RunFolder, Summary
 from nonlinlab.stability.probe import Probe
-from nonlinlab.tasks import task_for
+from nonlinlab.tasks import refuse_idle_settings, task_for
 from nonlinlab.training import preflight
 from nonlinlab.training.callbacks.assembled import RunCallbacks
 from nonlinlab.training.checkpoint_io import SafeCheckpointIO
@@ -39,6 +39,7 @@ def run(
 
     torch.manual_seed(config.seed)
     model = build_model(config.model, spec, config.trainer.is_double)
+    refuse_idle_settings(spec, config.task)
     task = task_for(spec, config.task)
     task.outputs[0].fit(data.batches_of("train"))
     data.precompute_for(model)

@@ -68,6 +68,7 @@ def test(
     if config.test:
         references = module.task.references(data.batches_of("train"), data.batches_of("test"))
         scores |= {f"reference/{name}": value for name, value in references.items()}
+        record.keep_curve(module.task.outputs[0].curve(probe.with_weights(module.model), data.batches_of("test")))
     if config.stability.every:
         scores |= probe.to(trainer.strategy.root_device).measure(module.model.state_dict())
     record.keep_shapes(activation_shapes(module.model))

@@ -56,14 +56,21 @@ class Spec:
     dimension: int = 0
     is_complex: bool = False
     species: list[int] = field(default_factory=list)
-    noise_power: float = 0.0
+    noise_power: float = 0.0  # of beamforming, if all samples share it
     constants: list[int] = field(default_factory=list)  # input channels that never varied in training
     left_out: dict[str, str] = field(default_factory=dict)  # columns that are no features, each with what it holds
     untrained: dict[str, list[Any]] = field(default_factory=dict)  # categories or species that only other parts had
     bounds: Bounds = field(default_factory=dict)
-    further: dict[str, Encoding] = field(default_factory=dict)  # of the inputs edge_attr and graph_attr, if any
+    further: dict[str, Encoding] = field(default_factory=dict)  # of the inputs edge_attr, graph_attr and scalars
     positive: int = 1  # which of two classes
     label_columns: list[str] = field(default_factory=list)  # if the reader found them without being told
+    homogeneous: bool = False  # the target scales with the vectors
+    is_set: bool = False  # the vectors have no order, and zero ones are absent
+    properties: list[str] = field(default_factory=lambda: ["forces"])  # which a force field learns
+    reference_energies: list[float] = field(default_factory=list)  # for each of the species
+    isolated: list[int] = field(default_factory=list)  # the species whose reference is a lone atom's energy
+    neighbours: float = 1.0  # of a typical atom
+    energy_unit: str = ""  # eV, unless it is unknown
 
     @property
     def encodings(self) -> dict[str, Encoding]:
@@ -85,6 +92,16 @@ class Spec:
             if (width := len(one["input_scale"]))
         }
         return replace(self, input_shift=[0.0], input_scale=[1.0], constants=[], further=further)
+
+    def as_set(self) -> Spec:
+        """With one scale for all vectors, since none has a role of its own."""
+        inputs, outputs = ([float(np.mean(np.square(s)) ** 0.5)] for s in (self.input_scale, self.output_scale))
+        has_each = replace(self, is_set=True).answers_each_vector
+        return replace(self, is_set=True, input_scale=inputs, output_scale=outputs if has_each else self.output_scale)
+
+    @property
+    def answers_each_vector(self) -> bool:
+        return self.is_set and self.target in ("vectors", "precoders") and self.out_channels == self.in_channels
 
     @property
     def trained_species(self) -> list[int]:
@@ -118,6 +135,7 @@ class Dataset(ABC):
     generated = False  # each fold of generated data is a fresh draw
     single_batch = False  # all samples share one forward pass
     groups: Column | None = None  # a split keeps each together
+    blocks: np.ndarray | None = None  # and a random split each of these
     scaffolds: np.ndarray | None = None
     problems: Mapping[int, str] = {}  # samples that no model is given, each with the reason
 
@@ -164,6 +182,16 @@ class Dataset(ABC):
     def echoed(self) -> dict[str, list[str]]:
         """Columns that a table of predictions repeats. Such a table also has the `problems`."""
         return {}
+
+    def target_in_words(self, spec: Spec, used: np.ndarray) -> str:
+        """For a target other than labels."""
+        vectors = f"{spec.out_channels} vector{'s' * (spec.out_channels > 1)}"
+        kind = "the sum rate of the precoders" if spec.target == "precoders" else vectors
+        return f"{self.reading.target}: {kind}" if self.reading.target else kind
+
+    def adapted(self, spec: Spec, train: np.ndarray) -> Spec:
+        """Another run's spec, for its model to go on training on these samples."""
+        return spec
 
     def scoring_spec(self, trained: Spec) -> Spec:
         """A trained model's spec, with whatever of this data's own bears on its scores."""

@@ -39,7 +39,7 @@ def synthetic_graphs(
         a[:, range(num_nodes), range(num_nodes)] = labels[:, None]
         return a, labels
 
-    (a, labels), split = _splits(
+    (a, labels), split = draw_splits(
         draw, num_train, num_val, num_test, seed, fold, 8 * num_nodes * (num_nodes + num_features)
     )
     x = np.repeat(a.sum(2, keepdims=True, dtype=np.float64), num_features, 2)
@@ -58,7 +58,7 @@ def circular_skip_links(
         renumbered = apart[order[:, :, None], order[:, None, :]]
         return (renumbered == 1) | (renumbered == skips[:, None, None]), skips
 
-    (a, skips), split = _splits(draw, num_train, num_val, num_test, seed, fold, 41**2)
+    (a, skips), split = draw_splits(draw, num_train, num_val, num_test, seed, fold, 41**2)
     return _graphs(a, None, Labels.of(skips, task="classification"), split)
 
 
@@ -82,7 +82,7 @@ def cycle_counts(
         counts = [sum(len(cycle) == length for cycle in nx.simple_cycles(graph, length)) for graph in graphs]
         return np.stack([nx.to_numpy_array(graph, range(num_nodes), bool) for graph in graphs]), np.array(counts)
 
-    (a, counts), split = _splits(draw, num_train, num_val, num_test, seed, fold, num_nodes**2)
+    (a, counts), split = draw_splits(draw, num_train, num_val, num_test, seed, fold, num_nodes**2)
     return _graphs(a, None, Labels.of(counts, task="regression"), split)
 
 
@@ -114,7 +114,7 @@ def point_clouds(
         bases = ortho_group.rvs(dimensions, count, rng).reshape(count, dimensions, dimensions)
         return x @ bases if rotate else x, labels
 
-    (x, labels), split = _splits(
+    (x, labels), split = draw_splits(
         draw, num_train, num_val, num_test, seed, fold, (num_nodes + dimensions) ** 2 + num_nodes * dimensions
     )
     places = np.stack([cdist(points, points) for points in x]).argsort().argsort()
@@ -129,40 +129,17 @@ def projection(
     scale: float = 1.0,
     seed: int = 0,
     fold: int = 0,
+    homogeneous: bool = False,
 ) -> Vectors:
     """x = (u, v) in Cⁿ with entries of variance scale²/n; y is v without its component along u."""
     require_counts(n=n)
-    (x,), split = _splits(
-        lambda rng, count: (_gaussian(rng, count, n, 2),), num_train, num_val, num_test, seed, fold, 16 * n
+    (x,), split = draw_splits(
+        lambda rng, count: (gaussian(rng, count, n, 2),), num_train, num_val, num_test, seed, fold, 16 * n
     )
     x = x * (float(scale) / np.sqrt(n))
     u, v = x[..., :1], x[..., 1:]
     y = v - u * (u.conj() * v).sum(1, keepdims=True) / (abs(u) ** 2).sum(1, keepdims=True)
-    return Vectors(x, np.arange(len(x)), y, split=split, generated=True)
-
-
-def beamforming(
-    num_train: int = 20000,
-    num_val: int = 1000,
-    num_test: int = 2000,
-    antennas: int = 8,
-    users: int = 4,
-    snr_db: float = 10.0,
-    seed: int = 0,
-    fold: int = 0,
-) -> Vectors:
-    """x holds a Rayleigh channel for each user. The total power is 1, and the noise power 10^(−snr_db/10)."""
-    require_counts(antennas=antennas, users=users)
-    (x,), split = _splits(
-        lambda rng, count: (_gaussian(rng, count, antennas, users),),
-        num_train,
-        num_val,
-        num_test,
-        seed,
-        fold,
-        8 * antennas * users,
-    )
-    return Vectors(x, np.arange(len(x)), noise_power=10 ** (-float(snr_db) / 10), split=split, generated=True)
+    return Vectors(x, np.arange(len(x)), y, split=split, generated=True, homogeneous=homogeneous)
 
 
 def lennard_jones(
@@ -187,7 +164,7 @@ def lennard_jones(
                 waiting = waiting[gaps.min(1) < 1]
         return (positions,)
 
-    (positions,), split = _splits(draw, num_train, num_val, num_test, seed, fold, 8 * atoms**2)
+    (positions,), split = draw_splits(draw, num_train, num_val, num_test, seed, fold, 8 * atoms**2)
     x = positions.swapaxes(1, 2) @ incidence.T
     squares = np.square(x).sum(1, keepdims=True)
     forces = (24 * (2 * squares**-7 - squares**-4) * x) @ incidence
@@ -199,12 +176,12 @@ def _graphs(a: np.ndarray, x: np.ndarray | None, labels: Labels, split: Split) -
     return Graphs(sizes, edges, np.arange(len(a)), labels, numeric=features, split=split, generated=True)
 
 
-def _gaussian(rng: np.random.Generator, *shape: int) -> np.ndarray:
+def gaussian(rng: np.random.Generator, *shape: int) -> np.ndarray:
     """Complex, of variance 1."""
     return rng.normal(scale=np.sqrt(0.5), size=(*shape, 2)).view(np.complex128)[..., 0]
 
 
-def _splits(
+def draw_splits(
     draw: Draw, train: int, val: int, test: int, seed: int, fold: int, numbers_each: int
 ) -> tuple[list[np.ndarray], Split]:
     require_counts(num_train=train, num_val=val, num_test=test)

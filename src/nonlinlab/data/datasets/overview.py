@@ -33,9 +33,7 @@ def overview(
 
 def _target(data: Dataset, spec: Spec, used: np.ndarray) -> str:
     if data.labels is None:
-        vectors = f"{spec.out_channels} vector{'s' * (spec.out_channels > 1)}"
-        kind = {"vectors": vectors, "precoders": "the sum rate of the precoders"}.get(spec.target, "forces")
-        return f"{data.reading.target}: {kind}" if data.reading.target not in ("", kind) else kind
+        return data.target_in_words(spec, used)
     values = data.labels.encode(spec.target, spec.outputs)[used]
     if spec.target == "classes":
         counts = np.bincount(values[values >= 0], minlength=len(spec.outputs))

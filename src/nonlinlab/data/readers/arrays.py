@@ -75,11 +75,14 @@ class Arrays(Fields):
         return decoded(ids).ravel()
 
     def targets(self, count: int, *usual: str) -> dict[str, np.ndarray]:
+        return {name: self.for_each(name, count) for name in self.label_names(*usual)}
+
+    def label_names(self, *usual: str) -> list[str]:
         """The arrays that hold the labels. A run that was trained on a table has left names that no array has."""
         names = self.claim_labels(*usual)
         if not names and set(self.options.label) <= set(self.options.inherited or ()):
             names = list(filter(None, [self.claim(None, *usual)]))
-        return {name: self.for_each(name, count) for name in names}
+        return names
 
     def labels(self, targets: dict[str, np.ndarray]) -> Labels | None:
         named = len(targets) > 1

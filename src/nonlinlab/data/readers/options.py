@@ -12,9 +12,9 @@ from nonlinlab.errors import UserError, listed
 
 ROLES = (
     "graph", "node", "id", "source", "target", "weight", "label", "split", "train", "val", "test",
-    "adjacency", "x", "y", "numbers", "positions", "forces", "smiles",
+    "adjacency", "x", "y", "numbers", "positions", "forces", "energy", "stress", "cell", "smiles",
 )  # fmt: skip
-NAME_LISTS = ("label", "ignore", "keep", "categorical", "edge_features", "graph_features", "group")
+NAME_LISTS = ("label", "ignore", "keep", "categorical", "edge_features", "graph_features", "scalars", "group")
 
 
 def column_key(name: object) -> str:
@@ -27,7 +27,7 @@ class Reading:
     """What a reader found, for the lines that every run prints."""
 
     split: str = "the data's own"  # where the data's own split came from
-    target: str = ""  # the name of the forces or vectors
+    target: str = ""  # the name of the vectors
     unused: list[str] = field(default_factory=list)
     absent: list[str] = field(default_factory=list)  # inherited names that this data lacks
 
@@ -53,6 +53,7 @@ class Options:
         categorical: Sequence[str] = (),
         edge_features: Sequence[str] = (),
         graph_features: Sequence[str] = (),
+        scalars: Sequence[str] = (),
         group: str | None = None,
         positive: Any = None,
         directed: bool | None = None,
@@ -75,7 +76,7 @@ class Options:
         self.classes, self.unlabelled, self.split_codes = _names(classes), _names(unlabelled), _names(split_codes)
         self.ignore, self.keep, self.categorical = _names(ignore), _names(keep), _names(categorical)
         self.edge_features, self.graph_features = _names(edge_features), _names(graph_features)
-        self.group, self.positive = _names(group), _names(positive)
+        self.scalars, self.group, self.positive = _names(scalars), _names(group), _names(positive)
         if several := [option for option in ("group", "positive") if len(getattr(self, option)) > 1]:
             raise UserError(f"data.{several[0]} takes one name, not a list.")
         self._keys = {option: set(map(column_key, getattr(self, option))) for option in NAME_LISTS}

@@ -1,6 +1,7 @@
 """Eight channels as one number, so that a kernel which treats all channels alike reads as if there were one.
 
-`lanes(matrix, column)[row]` is `matrix[row, column : column + 8]` in float64. Nothing here checks bounds.
+`lanes(matrix, column)[row]` is `matrix[row, column : column + 8]` in float64. `own_lanes` has 16 channels in the
+matrix's own type. Nothing here checks bounds.
 """
 
 import operator
@@ -15,13 +16,14 @@ from nonlinlab.linalg.cpu.compilation import helper
 from nonlinlab.linalg.cpu.simd import Vector, broadcast
 
 WIDTH = 8  # a cache line of float64
+OWN_WIDTH = 16  # and of float32
 _NUMBER = Vector(WIDTH)
 
 
 class _Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"lanes of {dtype}")
+    def __init__(self, dtype: Any, number: Vector) -> None:
+        self.dtype, self.number = dtype, number
+        super().__init__(f"lanes of {dtype} as {number}")
 
 
 @register_model(_Lanes)
@@ -30,18 +32,23 @@ class _LanesModel(models.StructModel):
         super().__init__(manager, kind, [("start", types.CPointer(kind.dtype)), ("stride", types.intp)])
 
 
+def _make_view(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    view = cgutils.create_struct_proxy(signature.return_type)(context, builder)
+    view.stride = builder.extract_value(array.shape, 1)
+    view.start = builder.gep(array.data, [builder.sub(args[1], builder.mul(args[2], view.stride))])
+    return view._getvalue()
+
+
 @intrinsic
 def lanes(_: Any, matrix: Any, column: Any, first_row: Any) -> Any:
     """A view of a C-contiguous matrix, whose row 0 is known as `first_row`. It does not keep the matrix alive."""
+    return _Lanes(matrix.dtype, _NUMBER)(matrix, types.intp, types.intp), _make_view
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        array = context.make_array(matrix)(context, builder, args[0])
-        view = cgutils.create_struct_proxy(signature.return_type)(context, builder)
-        view.stride = builder.extract_value(array.shape, 1)
-        view.start = builder.gep(array.data, [builder.sub(args[1], builder.mul(args[2], view.stride))])
-        return view._getvalue()
 
-    return _Lanes(matrix.dtype)(matrix, types.intp, types.intp), generate
+@intrinsic
+def own_lanes(_: Any, matrix: Any, column: Any, first_row: Any) -> Any:
+    return _Lanes(matrix.dtype, Vector(OWN_WIDTH, matrix.dtype))(matrix, types.intp, types.intp), _make_view
 
 
 @helper
@@ -51,7 +58,7 @@ def each_in_lanes(four: Any, column: int) -> tuple[Any, Any, Any, Any]:
 
 def _address(context: Any, builder: Any, kind: _Lanes, args: Any) -> Any:
     view = cgutils.create_struct_proxy(kind)(context, builder, args[0])
-    stored = ir.VectorType(context.get_data_type(kind.dtype), WIDTH)
+    stored = ir.VectorType(context.get_data_type(kind.dtype), kind.number.width)
     return builder.bitcast(builder.gep(view.start, [builder.mul(args[1], view.stride)]), stored.as_pointer())
 
 
@@ -59,21 +66,20 @@ def _address(context: Any, builder: Any, kind: _Lanes, args: Any) -> Any:
 def _read(_: Any, view: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value = builder.load(_address(context, builder, view, args), align=4)
-        return value if view.dtype == types.float64 else builder.fpext(value, _NUMBER.code)
+        return value if value.type == view.number.code else builder.fpext(value, view.number.code)
 
-    return _NUMBER(view, types.intp), generate
+    return view.number(view, types.intp), generate
 
 
 @intrinsic
 def _write(_: Any, view: Any, row: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address, number = _address(context, builder, view, args), broadcast(builder, args[2], _NUMBER)
-        builder.store(
-            number if view.dtype == types.float64 else builder.fptrunc(number, address.type.pointee), address, align=4
-        )
+        address, number = _address(context, builder, view, args), broadcast(builder, args[2], view.number)
+        stored = address.type.pointee
+        builder.store(number if number.type == stored else builder.fptrunc(number, stored), address, align=4)
         return context.get_dummy_value()
 
-    return types.none(view, types.intp, value if value == _NUMBER else types.float64), generate
+    return types.none(view, types.intp, value if value == view.number else view.number.element), generate
 
 
 @overload(operator.getitem)

@@ -17,13 +17,13 @@ _INT = ir.IntType(32)
 
 
 class Vector(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"float64x{width}")
+    def __init__(self, width: int, element: Any = types.float64) -> None:
+        self.width, self.element = width, element
+        super().__init__(f"{element}x{width}")
 
     @property
     def code(self) -> Any:
-        return ir.VectorType(ir.DoubleType(), self.width)
+        return ir.VectorType(ir.DoubleType() if self.element == types.float64 else ir.FloatType(), self.width)
 
 
 @register_model(Vector)
@@ -37,7 +37,7 @@ _VECTOR = _vector.code
 
 
 def broadcast(builder: Any, value: Any, kind: Vector) -> Any:
-    """The code for a vector, or for a float64 in each of its lanes."""
+    """The code for a vector, or for a number in each of its lanes."""
     if value.type == kind.code:
         return value
     first = builder.insert_element(kind.code(ir.Undefined), value, _INT(0))
@@ -101,10 +101,13 @@ def total(_: Any, value: Any) -> Any:
     """The sum of the lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        a, b, c, d = (builder.extract_element(args[0], _INT(lane)) for lane in range(LANES))
-        return builder.fadd(builder.fadd(a, c), builder.fadd(b, d))
+        sums, width = args[0], value.width
+        while width := width // 2:
+            halves = (ir.VectorType(_INT, width)(list(range(start, start + width))) for start in (0, width))
+            sums = builder.fadd(*[builder.shuffle_vector(sums, sums, half) for half in halves])
+        return builder.extract_element(sums, _INT(0))
 
-    return types.float64(_vector), generate
+    return value.element(value), generate
 
 
 def _define(instruction: str, *python_operators: Any) -> None:
@@ -118,7 +121,7 @@ def _define(instruction: str, *python_operators: Any) -> None:
             vectors = (broadcast(builder, value, kind) for value in args)
             return getattr(builder, instruction)(*vectors, flags=["contract"])  # allows fused multiply-add
 
-        return kind(*(kind if side == kind else types.float64 for side in (left, right))), generate
+        return kind(*(kind if side == kind else kind.element for side in (left, right))), generate
 
     def choose(left: Any, right: Any) -> Any:
         def on_vectors(left: Any, right: Any) -> Any:

@@ -11,34 +11,32 @@ from nonlinlab.nn.equivariant.unitary import from_parts, to_parts
 from nonlinlab.nn.options import POINTWISE_NAMES, one_of, pointwise
 
 Function = Callable[[Tensor], Tensor]
+InnerProduct = Callable[[Tensor, Tensor], Tensor]
+OF_LENGTHS = ("softsign", "threshold")
 UNBOUNDED = ("relu", "leaky_relu", "silu", "gelu", "softplus")
+
+
+def _inner(u: Tensor, v: Tensor) -> Tensor:
+    return (u * v).sum((-3, -2), keepdim=True)
 
 
 def squared_norm(parts: Tensor) -> Tensor:
     """[..., n, parts, channels] to [..., 1, 1, channels]."""
-    return (parts * parts).sum((-3, -2), keepdim=True)
+    return _inner(parts, parts)
 
 
-def _norm(parts: Tensor) -> Tensor:
+def _norm(u: Tensor, inner: InnerProduct) -> Tensor:
     # The floor is below rounding, yet keeps the root's first and second derivatives finite at zero.
-    return squared_norm(parts).clamp_min(torch.finfo(parts.dtype).eps ** 2).sqrt()
-
-
-def _log_norm(parts: Tensor) -> Tensor:
-    return 0.5 * torch.log(squared_norm(parts) + 1e-6)
-
-
-def _inner_product(parts: Tensor) -> Tensor:
-    # A fixed partner loses nothing: the linear layer before chooses what each channel holds.
-    return (parts * parts.roll(1, -1)).sum((-3, -2), keepdim=True)
+    return inner(u, u).clamp_min(torch.finfo(u.dtype).eps ** 2).sqrt()
 
 
 # Each invariant, with its value for typical unit vectors, where κ starts.
-_INVARIANTS = {
+_INVARIANTS: dict[str, tuple[Callable[[Tensor, InnerProduct], Tensor], float]] = {
     "norm": (_norm, 1.0),
-    "squared_norm": (squared_norm, 1.0),
-    "log_norm": (_log_norm, 0.0),
-    "inner_product": (_inner_product, 0.0),
+    "squared_norm": (lambda u, inner: inner(u, u), 1.0),
+    "log_norm": (lambda u, inner: 0.5 * torch.log(inner(u, u) + 1e-6), 0.0),
+    # A fixed partner loses nothing: the linear layer before chooses what each channel holds.
+    "inner_product": (lambda u, inner: inner(u, u.roll(1, -1)), 0.0),
 }
 
 
@@ -52,7 +50,8 @@ class GeneralisedActivation(nn.Module):
             fixed: "softsign" is u / (1 + ‖u‖) + `residue`·u, "identity" is u, and "threshold" is u if
             ‖u‖ ≥ `cutoff`, else `leak`·u.
         invariant: "norm", "squared_norm", "log_norm", "inner_product" (the real part of the inner product with
-            the channel before), or a callable from [..., n, channels] to real [..., channels].
+            the channel before), or a callable from [..., n, channels] to real [..., channels]. With "learned", the
+            layer that owns this one forms the invariant, and calls `gate_at`.
         kappa: "fixed", or learned: "shared" or "per_channel".
         kappa_init: by default the invariant's value for a unit vector, or half of it if f(0) = 0.
     """
@@ -72,11 +71,11 @@ class GeneralisedActivation(nn.Module):
     ) -> None:
         super().__init__()
         one_of("kappa", kappa, ("fixed", "shared", "per_channel"))
-        self.invariant = invariant if callable(invariant) else one_of("invariant", invariant, _INVARIANTS)
+        self.invariant = invariant if callable(invariant) else one_of("invariant", invariant, (*_INVARIANTS, "learned"))
         self.f = Gate(_scalar_function(f, residue, leak))
         if f == "softsign" and invariant not in ("norm", "squared_norm"):
             raise ValueError("softsign has a pole at −1, so its invariant must be norm or squared_norm")
-        self.typical = 1.0 if callable(invariant) else _INVARIANTS[invariant][1]
+        self.typical = 1.0 if callable(invariant) else 0.0 if invariant == "learned" else _INVARIANTS[invariant][1]
         if f in ("softsign", "identity", "threshold"):
             kappa, kappa_init = "fixed", cutoff if f == "threshold" else 0.0
         elif kappa_init is None:  # start with open gates, or no gradient would pass
@@ -96,10 +95,15 @@ class GeneralisedActivation(nn.Module):
     def gate(self, parts: Tensor) -> Tensor:
         """f(x), as [..., 1, 1, channels]."""
         if callable(self.invariant):
-            x = self.invariant(from_parts(parts)).reshape(*parts.shape[:-3], 1, 1, parts.shape[-1])
-        else:
-            x = _INVARIANTS[self.invariant][0](parts)
-        gates = self.f(x - self.offset)
+            return self.gate_at(self.invariant(from_parts(parts)).reshape(*parts.shape[:-3], 1, 1, parts.shape[-1]))
+        return self.gate_at(self.invariant_of(parts, _inner))
+
+    def invariant_of(self, u: Tensor, inner: InnerProduct) -> Tensor:
+        """For vectors in any layout that has the channels last."""
+        return _INVARIANTS[one_of("this network's invariant", str(self.invariant), _INVARIANTS)][0](u, inner)
+
+    def gate_at(self, invariant: Tensor) -> Tensor:
+        gates = self.f(invariant - self.offset)
         if is_observed(self):
             report(self, Gates(gates, float(torch.as_tensor(self.offset).detach().mean())))
         return gates

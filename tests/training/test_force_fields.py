@@ -10,8 +10,13 @@ from helpers import copper_frames, evaluate, predict, water_frames
 
 import nonlinlab
 from nonlinlab.cli import main
+from nonlinlab.config import Composer, validate
+from nonlinlab.data.batch import outputs_of
+from nonlinlab.data.reading import read_data
 from nonlinlab.errors import UserError
+from nonlinlab.inference.assembly import build_model
 from nonlinlab.runs import RunFolder
+from nonlinlab.tasks import task_for
 
 SMALL = ["experiment=molecules", "model.hidden_channels=16", "model.num_layers=2", "model.degree=2", "model.radius=4"]
 
@@ -79,6 +84,18 @@ class TestATrainedForceField:
         ase.io.write(tmp_path / "other.xyz", frames)
         folder = train(*SMALL, f"init_from={copper.path}", f"data.path={tmp_path / 'other.xyz'}", "optimizer.lr=1e-4")
         assert folder.summary()["test/energy_per_atom_mae"] < 1
+
+
+@pytest.mark.parametrize("experiment", ["molecules", "beamforming"])
+def test_a_ranks_empty_share_has_a_gradient_of_zero(tmp_path, experiment):
+    ase.io.write(tmp_path / "m.xyz", copper_frames(4))
+    source = f"data.path={tmp_path / 'm.xyz'}" if experiment == "molecules" else "data.num_train=4"
+    config = validate(Composer().compose([f"experiment={experiment}", source]))
+    data = read_data(config.data.plain())
+    spec = data.describe(np.arange(4)) if experiment == "molecules" else data.describe(np.arange(4)).as_set()
+    model, batch = build_model(config.model, spec), data.encode(spec)(np.arange(0))
+    task_for(spec).total_loss(outputs_of(model, batch), batch).backward()
+    assert not any(p.grad.any() for p in model.parameters() if p.grad is not None)
 
 
 def test_energies_alone_train_and_a_setting_for_what_is_missing_is_refused(train, tmp_path, refusal):

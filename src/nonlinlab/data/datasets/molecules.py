@@ -88,7 +88,11 @@ class Molecules(Dataset):
 
     def adapted(self, spec: Spec, train: np.ndarray) -> Spec:
         """Another method of calculation has other reference energies, and perhaps this data has other properties."""
-        self.encode(spec)
+        self.encode(spec)  # which refuses other elements
+        if spec.energy_unit and not self.energy_unit:
+            raise UserError(
+                f"The model of init_from is in eV, but {self.files[0][0]} has no unit. Set data.energy_unit."
+            )
         properties = [name for name in PROPERTIES if self.frames.has[name][train].any()]
         species, lone = np.array(spec.species), lone_energies(self.frames, self.ids[: self.files[0][1]], self.place)
         lone = {number: energy for number, energy in lone.items() if number in spec.isolated}
@@ -144,12 +148,12 @@ class Molecules(Dataset):
 
     @cached_property
     def _geometry(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each frame's shortest distance; and each atom's from the centre or, if periodic, its smooth coordination."""
+        """Each frame's shortest distance; and each atom's from the centre or, if periodic, a sum over neighbours."""
         frames = self.frames
         shortest, of_atoms = frames.open_distances()
         for frame in np.flatnonzero(frames.pbc.any(1)):
             i, distances = self._pairs(frame)
-            weights = np.square(1 - np.square(distances / RADIUS))
+            weights = np.square(1 - np.square(distances / RADIUS)) * np.sin(4 * distances)  # a shear shows too
             of_atoms[frames.ptr[frame] : frames.ptr[frame + 1]] = np.bincount(i, weights, frames.sizes[frame])
             shortest[frame] = distances.min(initial=RADIUS)
         if (same := shortest < _LEAST_DISTANCE).any():

@@ -58,9 +58,8 @@ _NEEDS = {
         "data.num_workers": _Need((0,), "data._target_", lambda reader: False),
     },
 }
-_OVERRULED = dict.fromkeys(("num_train", "num_val", "num_test", "antennas", "users"), "path") | {
-    "snr_db": "noise_power"
-}
+_OF_GENERATED_CHANNELS = ("num_train", "num_val", "num_test", "antennas", "users")
+_OVERRULED = dict.fromkeys(_OF_GENERATED_CHANNELS, "path") | {"snr_db": "noise_power"}
 _OF_ANY_RUN = {
     "trainer.gradient_clip_algorithm": _Need(("norm",), "trainer.gradient_clip_val", bool),
     "stability.probe_size": _Need((32,), "stability.every", bool),

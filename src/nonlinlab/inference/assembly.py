@@ -37,6 +37,10 @@ def build_model(config: ModelConfig, spec: Spec, double: bool = False) -> nn.Mod
     of_further = dict.fromkeys(EDGE_WIDTHS, widths["edge_attr"]) if "edge_attr" in widths else {}
     of_further |= {"graph_channels": widths["graph_attr"]} if "graph_attr" in widths else {}
     of_further |= {"scalar_channels": widths["scalars"]} if "scalars" in widths else {}
+    of_kind: dict[str | None, Config] = {
+        "molecules": {"num_species": len(spec.species), "neighbours": spec.neighbours},
+        "sets": {"free_phases": spec.target == "precoders"},
+    }
     network = instantiate(
         section,
         "model",
@@ -46,9 +50,7 @@ def build_model(config: ModelConfig, spec: Spec, double: bool = False) -> nn.Mod
         dimension=spec.dimension,
         field="complex" if spec.is_complex else "real",
         invariant_output=spec.target not in ("vectors", "precoders"),
-        free_phases=spec.target == "precoders",
-        num_species=len(spec.species),
-        neighbours=spec.neighbours,
+        **of_kind.get(config.kind, {}),
         **of_further,
     )
     if not isinstance(network, nn.Module):

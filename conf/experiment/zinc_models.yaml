@@ -7,6 +7,7 @@ compare:
   seeds: 3
   variants:
     projector_gnn: model=projector_gnn
+    with_relu: model=projector_gnn model.activation=relu
     no_projector: model=projector_gnn model.svd=none
     gine_random_walk: >- # with the settings that its validation runs chose
       model=gine model.encoding=random_walk model.readout=last model.norm=none

@@ -15,7 +15,7 @@ from nonlinlab.nn.atomistic.surroundings import Surroundings, environment_channe
 
 NETWORKS = {
     "kernels": lambda: EquivariantGNN(2, 16, 2, degree=3),
-    "torch": lambda: EquivariantGNN(2, 6, 3, degree=2, activation="silu", invariant="inner_product"),
+    "torch": lambda: EquivariantGNN(2, 6, 3, degree=2, activation="sigmoid", invariant="inner_product"),
     "softsign": lambda: EquivariantGNN(2, 16, 2, degree=1, activation="softsign"),
     "mlp": lambda: Surroundings(
         EquivariantMLP(environment_channels(2), 8, 1, 2, field="real", invariant_output=True), 2

@@ -1,12 +1,15 @@
-from helpers import FEW
+import ase.io
+from helpers import FEW, copper_frames
 
 from nonlinlab.config import flatten
 from nonlinlab.reports.workspace import sections
 
 
-def test_every_panel_shows_keys_that_real_runs_log(train):
+def test_every_panel_shows_keys_that_real_runs_log(train, tmp_path):
     runs = "", "model=projector_gnn", "model=equivariant_mlp", "experiment=beamforming"
     folders = [train(*words.split(), *FEW) for words in runs]
+    ase.io.write(tmp_path / "m.xyz", copper_frames(12, sizes=[(2, 1, 1)]))
+    folders.append(train("experiment=molecules", f"data.path={tmp_path / 'm.xyz'}"))
     history = {key for folder in folders for row in folder.metrics() for key in row}
     summary, config = set(folders[0].summary()), set(flatten(folders[0].config()))
     for panel in [panel for section in sections() for panel in section.panels]:

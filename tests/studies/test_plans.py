@@ -59,10 +59,11 @@ def test_mistakes_are_named(tmp_path, refusal, words, message):
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "conf/model").glob("*.yaml")))
 def test_every_model_has_a_search_space_whose_points_compose(name):
-    plan = plan_sweep(Composer(), [f"sweep={name}", "model.num_layers=2"], {})
+    words = [f"sweep={name}", *[f"data.path={ROOT}"] * (name == "equivariant_gnn")]  # which has no generated data
+    plan = plan_sweep(Composer(), [*words, "model.num_layers=2"], {})
     assert plan["config"]["choices"]["model"] == name and "model.num_layers" not in plan["space"]
     point = random_points(plan["space"], 1)[0]
-    config = validate(Composer().compose([f"sweep={name}", *(f"{key}={value}" for key, value in point.items())]))
+    config = validate(Composer().compose([*words, *(f"{key}={value}" for key, value in point.items())]))
     assert config.optimizer.lr == point["optimizer.lr"]
 
 

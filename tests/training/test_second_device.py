@@ -25,8 +25,8 @@ RUNS = {
     "smiles": "model=gine data=smiles data.path={root}/smiles.csv data.label=[aromatic,oxygen] data.batch_size=8 "
     "data.graph_features=[size] model.encoding=random_walk model.virtual_node=true task.class_weights=balanced",
     "muon": f"model=gin optimizer=muon optimizer.lr=1e-3 scheduler=linear {TINY}",
-    "nodes": "model=spectral_gnn data=nodes data.path={root}/nodes",
-    "diffusion": "model=linear model.diffusion=true data=nodes data.path={root}/nodes",
+    "nodes": "model=spectral_gnn data=nodes data.path={root}/nodes model.dropout=0",  # each device has its own masks
+    "diffusion": "model=linear model.diffusion=true model.dropout=0 data=nodes data.path={root}/nodes",
     "vectors": "model=equivariant_mlp data=vectors data.path={root}/vectors.npz data.batch_size=8",
     "molecules": "experiment=molecules data.path={root}/copper.xyz data.batch_size=8 optimizer.lr=1e-3",
     "callbacks": f"model=gcn callbacks=[early_stopping,model_checkpoint,swa] callbacks.swa.swa_epoch_start=3 {TINY}",
@@ -91,7 +91,8 @@ class TestOnASecondDevice:
         ours, cpus = (RunFolder(root / place / name).summary() for place in ("second", "cpu"))
         assert ours["test/loss"] == pytest.approx(cpus["test/loss"], rel=2e-2 if name == "diag_gnn" else 1e-3)
         assert waits(counted["steps"], name) == counted["epoch"]["nondeterministic"] == {}
-        assert 0 < sum(waits(counted["epoch"], name).values()) <= 20 or name == "callbacks"  # which write files
+        most = 25 if name == "molecules" else 20  # each score is read once
+        assert 0 < sum(waits(counted["epoch"], name).values()) <= most or name == "callbacks"  # which write files
 
     def test_one_large_graph_is_uploaded_once(self, counts):
         assert sum(counts["nodes"]["steps"]["uploaded_bytes"].values()) <= 16 * 1600 + 1000  # rows and their classes

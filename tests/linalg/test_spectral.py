@@ -6,18 +6,22 @@ from hypothesis import strategies as st
 from nonlinlab.linalg import Segments, spectral_map
 
 
-@given(st.lists(st.integers(1, 150), min_size=1, max_size=4), st.integers(1, 80))
-def test_it_applies_f_to_lapacks_singular_values(device, sizes, width):
-    torch.manual_seed(width)
-    x = torch.randn(sum(sizes), width, dtype=torch.float64, device=device, requires_grad=True)
+def assert_equals_lapacks(sizes, width, dtype, device):
+    x = torch.randn(sum(sizes), width, dtype=dtype, device=device, requires_grad=True)
     parts = []
     for m in x.split(sizes):
-        u, s, qt = torch.linalg.svd(m, full_matrices=False)
-        parts.append(u * (0.5 * s + 2 * s / (s**2 / len(m) + 0.3)) @ qt)
+        u, s, qh = torch.linalg.svd(m, full_matrices=False)
+        parts.append(u * (0.5 * s + 2 * s / (s**2 / len(m) + 0.3)) @ qh)
     ours = spectral_map(x, torch.repeat_interleave(torch.tensor(sizes)).to(device), shift=0.3, gain=2, slope=0.5)
     torch.testing.assert_close(ours, torch.cat(parts))
     direction = torch.randn_like(x)
     torch.testing.assert_close(*(torch.autograd.grad(y, x, direction)[0] for y in (ours, torch.cat(parts))))
+
+
+@given(st.lists(st.integers(1, 150), min_size=1, max_size=4), st.integers(1, 80))
+def test_it_applies_f_to_lapacks_singular_values(device, sizes, width):
+    torch.manual_seed(width)
+    assert_equals_lapacks(sizes, width, torch.float64, device)
 
 
 @pytest.mark.parametrize("m", [torch.eye(4), torch.zeros(3, 5), torch.ones(6, 2)], ids=["identity", "zeros", "rank 1"])
@@ -50,12 +54,4 @@ def test_graphs_without_nodes_change_nothing(device, gaps):
 
 @pytest.mark.parametrize("sizes", [[4, 4], [2, 9, 5]])
 def test_complex_matrices_get_lapacks_values_and_gradient(device, sizes):
-    x = torch.randn(sum(sizes), 3, dtype=torch.complex128, device=device, requires_grad=True)
-    parts = []
-    for m in x.split(sizes):
-        u, s, qh = torch.linalg.svd(m, full_matrices=False)
-        parts.append(u * (0.5 * s + 2 * s / (s**2 / len(m) + 0.3)) @ qh)
-    ours = spectral_map(x, torch.repeat_interleave(torch.tensor(sizes)).to(device), shift=0.3, gain=2, slope=0.5)
-    torch.testing.assert_close(ours, torch.cat(parts))
-    direction = torch.randn_like(x)
-    torch.testing.assert_close(*(torch.autograd.grad(y, x, direction)[0] for y in (ours, torch.cat(parts))))
+    assert_equals_lapacks(sizes, 3, torch.complex128, device)

@@ -106,11 +106,11 @@ def file_of(runs: Iterable[Predictions], with_spread: bool, suffix: str) -> tupl
         values.append(other.values)
         further.append(other.further)
         problems = dict(other.data.problems) | problems
-    mean, spread = np.mean(values, 0), np.std(values, 0, ddof=1) if with_spread else None
     summary = first.read | {"samples": len(first.data) - len(problems), "unanswered": len(problems)}
     if isinstance(first.data, Molecules):
         shared = {name: [run[name] for run in further] for name in first.further if all(name in r for r in further)}
         return frames_file(first.data.frames, {"forces": values, **shared}, suffix), summary
+    mean, spread = np.mean(values, 0), np.std(values, 0, ddof=1) if with_spread else None
     if suffix == ".csv":
         return _table(first.data, first.spec, mean, spread, problems), summary
     buffer = io.BytesIO()

@@ -33,21 +33,23 @@ def spectral_map(
             raise ValueError(f"shift must be positive, not {shift}")
         shift = torch.full((), shift, dtype=torch.float64, device=x.device)
 
+    resolvent = _resolvent_of_parts if x.is_complex() else _resolvent
+
     def apply(m: Tensor, segments: Segments) -> Tensor:
-        y = gain * _resolvent(m, segments, shift)
+        y = gain * resolvent(m, segments, shift)
         return y if slope is None else y + slope * m
 
-    def apply_to_parts(parts: Tensor, segments: Segments) -> Tensor:
-        # A + iB acts as the real matrix [[A, B], [−B, A]], which has twice the rows.
-        a, b = parts.chunk(2, 1)
-        real = torch.cat([parts, -b, a], 1).view(-1, parts.shape[1])
-        doubled = Segments(2 * segments.ptr, len(real), check=False, equal_sizes=segments.equal_sizes)
-        y = gain / 2 * _resolvent(real, doubled, shift / 2)[::2]
-        return y if slope is None else y + slope * parts
-
     if x.is_complex():
-        return torch.complex(*per_graph(apply_to_parts, torch.cat([x.real, x.imag], -1), batch).chunk(2, -1))
+        return torch.complex(*per_graph(apply, torch.cat([x.real, x.imag], -1), batch).chunk(2, -1))
     return per_graph(apply, x, batch)
+
+
+def _resolvent_of_parts(parts: Tensor, segments: Segments, shift: Tensor) -> Tensor:
+    """Of A + iB, given as [A, B]. It acts as the real matrix [[A, B], [−B, A]], which has twice the rows."""
+    a, b = parts.chunk(2, 1)
+    real = torch.cat([parts, -b, a], 1).view(-1, parts.shape[1])
+    doubled = Segments(2 * segments.ptr, len(real), check=False, equal_sizes=segments.equal_sizes)
+    return _resolvent(real, doubled, shift / 2)[::2] / 2
 
 
 def _resolvent(m: Tensor, segments: Segments, shift: Tensor) -> Tensor:

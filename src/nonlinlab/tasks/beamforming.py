@@ -1,6 +1,6 @@
 """Downlink precoding. Channels h and precoders w are [samples, antennas, users], and the total power is 1."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -32,9 +32,9 @@ class Precoders(SpecifiedOutput):
         return {name: w.split([batch.size for batch in test]) for name, w in precoders.items()}
 
     @torch.no_grad()
-    def curve(self, model: nn.Module, test: Iterable[Batch]) -> dict[str, Any]:
+    def curve(self, make_model: Callable[[], nn.Module], test: Iterable[Batch]) -> dict[str, Any]:
         """The rate against the SNR, over the data's range or 20 dB, on the first test channels."""
-        batches = list(test)
+        model, batches = make_model(), list(test)
         x, noise, snr = (
             torch.cat([(batch.inputs | batch.targets)[name] for batch in batches])
             for name in ("x", "noise_power", "snr_db")

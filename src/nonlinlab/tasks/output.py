@@ -55,7 +55,7 @@ class Output(nn.Module):
         """The predictions for each test batch of methods that need no network."""
         return {}
 
-    def curve(self, model: nn.Module, test: Iterable[Batch]) -> dict[str, Any] | None:
+    def curve(self, make_model: Callable[[], nn.Module], test: Iterable[Batch]) -> dict[str, Any] | None:
         """A score of the model, on the CPU, and of the references, against something that the data can vary."""
         return None
 

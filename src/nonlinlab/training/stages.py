@@ -1,6 +1,7 @@
 """Fitting and testing, each with what it adds to the summary."""
 
 from dataclasses import replace
+from functools import partial
 
 from lightning.pytorch import Trainer
 from lightning.pytorch.callbacks import StochasticWeightAveraging
@@ -68,7 +69,8 @@ def test(
     if config.test:
         references = module.task.references(data.batches_of("train"), data.batches_of("test"))
         scores |= {f"reference/{name}": value for name, value in references.items()}
-        record.keep_curve(module.task.outputs[0].curve(probe.with_weights(module.model), data.batches_of("test")))
+        copy_on_cpu = partial(probe.with_weights, module.model)  # only a task with a curve pays for it
+        record.keep_curve(module.task.outputs[0].curve(copy_on_cpu, data.batches_of("test")))
     if config.stability.every:
         scores |= probe.to(trainer.strategy.root_device).measure(module.model.state_dict())
     record.keep_shapes(activation_shapes(module.model))

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from nonlinlab.data.datasets.graphs import ranges
 from nonlinlab.data.limits import require_memory
 
 PROPERTIES = ("forces", "energy", "stress")
@@ -44,8 +45,7 @@ class Frames:
         return {name: ~np.isnan(values) for name, values in zip(PROPERTIES, firsts, strict=True)}
 
     def atoms_of(self, frames: np.ndarray) -> np.ndarray:
-        sizes = self.sizes[frames]
-        return np.arange(sizes.sum()) + np.repeat(self.ptr[frames] - sizes.cumsum() + sizes, sizes)
+        return ranges(self.ptr[frames], self.sizes[frames])
 
     def padded(self, of_atoms: np.ndarray) -> np.ndarray:
         """[frames, the most atoms, ...], with zeros."""

@@ -18,11 +18,14 @@ _UNREADABLE = (ValueError, TypeError, OSError, EOFError, LookupError, AttributeE
 def open_arrays(path: Path, options: Options) -> Arrays:
     """An npz or MATLAB file; an npy file, whose array is `x`; or a folder of npy files, each named by its own."""
     suffix = path.suffix.lower()
-    if not (path.is_dir() or suffix in (".npy", ".mat")):
-        return open_npz(path, options)
-    names, read = _matlab(path) if suffix == ".mat" else _npy(path)
+    arrays = _open_other(path, options) if path.is_dir() or suffix in (".npy", ".mat") else open_npz(path, options)
+    arrays.load = cache(arrays.load)  # a reader looks at an array's axes before it takes the array
+    return arrays
 
-    @cache
+
+def _open_other(path: Path, options: Options) -> Arrays:
+    names, read = _matlab(path) if path.suffix.lower() == ".mat" else _npy(path)
+
     def load(name: str) -> np.ndarray:
         try:
             return read(name)

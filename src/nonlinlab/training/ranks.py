@@ -3,10 +3,12 @@
 Lightning's own launcher repeats the whole command line in each rank, which runs a grid once for each of them.
 """
 
+import atexit
 import multiprocessing
 import os
 import socket
 import sys
+import threading
 import time
 import traceback
 from collections.abc import Callable
@@ -58,10 +60,13 @@ def _rank_main(
 ) -> None:
     signals.die_with_parent()
     signals.install()
+    finished = threading.Event()
+    atexit.register(_leave_if, finished)  # before the libraries register theirs, so it runs after them
     os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port), LOCAL_RANK=str(rank), NODE_RANK="0")
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, core_count() // count)))
     try:
         work(*args, rank=rank, **kwargs)
+        finished.set()
     except UserError as error:
         errors.put(error)
         sys.exit(2)
@@ -69,3 +74,11 @@ def _rank_main(
         errors.put(RuntimeError(f"Rank {rank} failed with {type(error).__name__}: {error}"[:2000]))
         traceback.print_exc()
         os._exit(1)  # a clean exit would wait for the other ranks
+
+
+def _leave_if(finished: threading.Event) -> None:
+    """Skip the interpreter's teardown, in which a thread of gloo that frees a last tensor would abort the process."""
+    if finished.is_set():
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)

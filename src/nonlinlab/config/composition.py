@@ -41,7 +41,7 @@ class Composer:
     def compose(self, overrides: Sequence[str]) -> Config:
         """A required value that was not given is left as "???"."""
         parse(overrides)  # for its clearer message
-        with self._explained(overrides), hydra.initialize_config_dir(str(self.conf_dir), version_base="1.3"):
+        with self._explained(overrides), hydra.initialize_config_dir(str(self.conf_dir)):
             composed = hydra.compose(self.name, [*overrides, *self._search_path()], return_hydra_config=True)
             return _plain(composed, composed.hydra.runtime.choices)
 
@@ -55,7 +55,7 @@ class Composer:
         place = [f"hydra.sweep.dir={literal(str(folder))}", "hydra.sweep.subdir=."]
         argv = [sys.argv[0], "--multirun", *overrides, *place, *_QUIET_HYDRA, *self._search_path()]
         with self._explained(overrides), _as_command_line(argv):
-            hydra.main(str(self.conf_dir), self.name, version_base="1.3")(task)()
+            hydra.main(str(self.conf_dir), self.name)(task)()
 
     def holds_stored_config(self) -> bool:
         """Whether the primary config is a run's or a sweep's, which records the options that it was composed from."""

@@ -25,8 +25,8 @@ def instantiate(section: Config, label: str, *args: Any, **facts: Any) -> Any:
     values = {name: fact for name, fact in facts.items() if name in wanted and name not in recipes}
     values |= {key: value for key, value in section.items() if key not in recipes}
     with _explained(section, label):
-        make = hydra.utils.instantiate(recipes, _partial_=True, _convert_="all")
-        # Hydra's own kind of partial takes 0.2 ms a call, which an activation would pay at every step.
+        made = hydra.utils.instantiate(recipes, _partial_=True, _convert_="all", _execution_whitelist_=_named(recipes))
+        make = _plain_partial(made)
         values |= {key: _plain_partial(value) for key, value in make.keywords.items() if isinstance(value, partial)}
         return partial(make, *args, **values) if section.get("_partial_") else make(*args, **values)
 
@@ -41,7 +41,13 @@ def parameters_of(section: Config, label: str) -> Collection[str]:
         return inspect.signature(target_of(section, label)).parameters
 
 
+def _named(recipes: Config) -> list[str]:
+    """Hydra's whitelist: the targets, and their packages for what these re-export. `require_trusted` is the guard."""
+    return [name for target in _targets(recipes) for name in (target, f"{target.partition('.')[0]}.*")]
+
+
 def _plain_partial(call: partial[Any]) -> partial[Any]:
+    """Hydra's own kind checks each call, which an activation would pay for at every step."""
     return partial(call.func, *call.args, **call.keywords)
 
 

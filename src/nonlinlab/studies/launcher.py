@@ -102,7 +102,7 @@ def _composed(composer: Composer, overrides: list[str]) -> Config:
     context = ["hydra.job.name=nonlinlab", "hydra.sweep.dir=STUDY"]
     context += [f"hydra.searchpath={literal([f'file://{composer.overlay}'])}"] if composer.overlay else []
     try:
-        with hydra.initialize_config_dir(str(composer.conf_dir), version_base="1.3"):
+        with hydra.initialize_config_dir(str(composer.conf_dir)):
             section = hydra.compose(composer.name, [*overrides, *context], return_hydra_config=True).hydra.launcher
             settings: Any = OmegaConf.to_container(section, resolve=True)
     except (HydraException, OmegaConfBaseException) as error:

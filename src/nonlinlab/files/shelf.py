@@ -10,7 +10,6 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 import filelock
 
@@ -19,7 +18,6 @@ from nonlinlab.files import progress
 SHELF = ".shelf"  # in a study's folder
 _STATUS = "status"
 
-T = TypeVar("T")
 _in_use: list[Path] = []
 
 
@@ -42,7 +40,7 @@ def using_shelf(study: Path) -> Iterator[None]:
         _in_use.pop()
 
 
-def read_once(key: str, label: str, read: Callable[[], T]) -> T:
+def read_once[T](key: str, label: str, read: Callable[[], T]) -> T:
     """What `read` gives, with its progress shown. In a study, only the first call with this key reads."""
     if not (_in_use and _in_use[-1].is_dir()):
         with progress.shown(label):

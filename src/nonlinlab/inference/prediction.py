@@ -114,7 +114,8 @@ def file_of(runs: Iterable[Predictions], with_spread: bool, suffix: str) -> tupl
     if suffix == ".csv":
         return _table(first.data, first.spec, mean, spread, problems), summary
     buffer = io.BytesIO()
-    np.savez(buffer, id=first.data.ids, prediction=mean, **({} if spread is None else {"spread": spread}))
+    arrays = {"id": first.data.ids, "prediction": mean} | ({} if spread is None else {"spread": spread})
+    np.savez(buffer, allow_pickle=True, **arrays)
     return buffer.getvalue(), summary
 
 

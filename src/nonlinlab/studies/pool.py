@@ -85,7 +85,7 @@ class _Worker:
         others = set(multiprocessing.active_children())
         self.executor = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare, (self.environment,))
         future = self.executor.submit(_train, trial)
-        self.processes = set(multiprocessing.active_children()) - others  # an executor cannot signal before Python 3.14
+        self.processes = set(multiprocessing.active_children()) - others  # `terminate_workers` cannot wait for them
         return future
 
     def ask_to_stop(self) -> None:

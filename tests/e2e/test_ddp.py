@@ -3,9 +3,10 @@ import signal
 import subprocess
 import sys
 
+import ase.io
 import pytest
 import torch
-from helpers import AUROC, assert_same_run, evaluate, finish, smiles_table, start, wait_until, weights
+from helpers import AUROC, assert_same_run, copper_frames, evaluate, finish, smiles_table, start, wait_until, weights
 from plugins import sabotage
 
 from nonlinlab.runs import RunFolder
@@ -76,6 +77,18 @@ def test_complex_weights_get_one_ranks_gradient_also_under_torchrun(train, tmp_p
     command = [*launcher, "-m", "nonlinlab", "train", "trainer=ddp_cpu", *words, f"output_dir={tmp_path / 'two'}"]
     finish(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True))
     assert_equal_up_to_rounding(RunFolder(tmp_path / "two"), train(*words))
+
+
+def test_a_force_field_and_a_precoder_equal_one_devices(train, tmp_path):
+    frames = copper_frames(20)
+    for frame, part in zip(frames, ["train"] * 15 + ["val"] + ["test"] * 4, strict=True):
+        frame.info["split"] = part
+    ase.io.write(tmp_path / "copper.xyz", frames)
+    field = [f"data.path={tmp_path / 'copper.xyz'}", "data.batch_size=7", "trainer.max_epochs=2", *EXACT[len(UNEVEN) :]]
+    for name, own in (("molecules", field), ("beamforming", EXACT)):
+        words = [f"experiment={name}", "model.hidden_channels=16", "model.num_layers=2", "logger=none", *own]
+        finish(start("train", "trainer=ddp_cpu", *words, f"output_dir={tmp_path / name}"))
+        assert_equal_up_to_rounding(RunFolder(tmp_path / name), train(*words))
 
 
 @pytest.mark.parametrize(("how", "code", "status"), [("nan", 3, "diverged"), ("error", 1, "failed")])

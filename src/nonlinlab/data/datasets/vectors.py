@@ -10,6 +10,7 @@ from nonlinlab.data.batch import MAIN, Batch
 from nonlinlab.data.datasets import signatures
 from nonlinlab.data.datasets.bounds import Measured
 from nonlinlab.data.datasets.dataset import Collate, Dataset, Encoding, Spec, Split, gather
+from nonlinlab.data.datasets.scaling import fit_scaling
 from nonlinlab.data.datasets.targets import Labels
 from nonlinlab.data.readers.options import Reading, column_key
 from nonlinlab.errors import UserError, listed
@@ -61,15 +62,8 @@ class Vectors(Dataset):
         return self.labels.describe(train, used)
 
     def _encoding(self, train: np.ndarray) -> Encoding:
-        values = np.column_stack([column[train] for column in self.scalars.values()])
-        varies = np.ptp(values, axis=0) > 0
-        return Encoding(
-            numeric=list(self.scalars),
-            categories={},
-            input_shift=values.mean(0).tolist(),
-            input_scale=np.where(varies, values.std(0), 1.0).tolist(),
-            constants=np.flatnonzero(~varies).tolist(),
-        )
+        scaling = fit_scaling(np.column_stack(list(self.scalars.values())), train, one_hot=0, one_graph=False)
+        return Encoding(numeric=list(self.scalars), categories={}, **scaling)
 
     def encode(self, spec: Spec, with_targets: bool = True) -> Collate:
         inputs = {"x": self._encoded(spec), "scalars": self._scalars(spec)}

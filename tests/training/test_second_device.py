@@ -110,3 +110,21 @@ class TestOnASecondDevice:
         loss = json.loads((root / "scores.json").read_text())["test/loss"]
         assert loss == pytest.approx(RunFolder(root / "second/graphs").summary()["test/loss"], rel=1e-5)
         assert len(pd.read_csv(root / "out.csv")) == 24
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_on_a_gpu_equals_the_cpus_and_repeats_to_the_same_bits(root, name):
+    losses = []
+    for place, accelerator in (("host", "cpu"), ("gpu", "gpu"), ("again", "gpu")):
+        assert main(command(root, name, place, f"trainer.accelerator={accelerator}")) == 0
+        losses.append(RunFolder(root / place / name).summary()["test/loss"])
+    assert losses[2] == losses[1] == pytest.approx(losses[0], rel=2e-2 if name == "diag_gnn" else 1e-3)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("name", ["projector_gnn", "beamforming", "molecules"])
+def test_evaluate_on_a_gpu_gives_the_score_of_a_run_on_the_cpu(root, name):
+    run, scores = root / "scored" / name, root / f"{name}.json"
+    assert main(command(root, name, "scored")) == main(["evaluate", f"run={run}", f"output={scores}"]) == 0
+    assert json.loads(scores.read_text())["test/loss"] == pytest.approx(RunFolder(run).summary()["test/loss"], rel=1e-4)

@@ -42,7 +42,7 @@ def test_every_option_trains_and_leaves_a_whole_folder(train, options):
 
 @pytest.mark.cuda
 @pytest.mark.parametrize("precision", ["32-true", "64-true", "16-mixed", "bf16-mixed"])
-@pytest.mark.parametrize("model", ["diag_gnn", "spectral_gnn", "equivariant_mlp"])
+@pytest.mark.parametrize("model", [*GRAPH_MODELS, "equivariant_mlp", "equivariant_set"])
 def test_training_on_a_gpu(train, model, precision):
     summary = train(f"model={model}", "trainer.accelerator=gpu", f"trainer.precision={precision}", *FEW).summary()
     assert math.isfinite(summary["test/loss"]) and summary["stability/symmetry_error"] < 1e-3

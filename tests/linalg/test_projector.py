@@ -5,16 +5,17 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from helpers import ON_A_GPU, device_of
 
 from nonlinlab.linalg import Elimination, elimination, elimination_ranks, projector
 from nonlinlab.linalg.cpu import pattern, threads
 
 
-@pytest.fixture(params=["numba", "torch", pytest.param("cuda", marks=pytest.mark.cuda)])
+@pytest.fixture(params=["numba", "torch", *ON_A_GPU])
 def device(request, monkeypatch):
     if request.param == "torch":
         monkeypatch.setattr(elimination, "choose_backend", lambda x: "torch")
-    return torch.device("cuda" if request.param == "cuda" else "cpu")
+    return device_of(request.param, monkeypatch)
 
 
 def edge_list(pairs):

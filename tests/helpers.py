@@ -17,7 +17,6 @@ from nonlinlab.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
-ON_A_GPU = [pytest.param(way, marks=pytest.mark.cuda) for way in ("triton", "cuda")]
 GRAPH_MODELS = ["projector_gnn", "diag_gnn", "spectral_gnn", "gcn", "gin", "gine", "linear"]
 AUROC = "+task.metrics.roc_auc={_target_:torchmetrics.AUROC,task:multiclass}"
 FEW = ["data.num_train=33", "data.num_val=9", "data.num_test=9"]
@@ -159,10 +158,3 @@ def evaluate(folder, *overrides):
     output = folder.path / "scores.json"
     assert main(["evaluate", f"run={folder.path}", f"output={output}", "overwrite=true", *overrides]) == 0
     return json.loads(output.read_text())
-
-
-def device_of(way, patch):
-    """Of the ways `ON_A_GPU`, "cuda" is that of a machine without Triton."""
-    if way == "cuda":
-        patch.setattr("nonlinlab.linalg.gpu.serves", lambda x: False)
-    return torch.device("cuda" if way in ("triton", "cuda") else "cpu")

@@ -5,17 +5,16 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from helpers import ON_A_GPU, device_of
 
 from nonlinlab.linalg import Elimination, elimination, elimination_ranks, projector
 from nonlinlab.linalg.cpu import pattern, threads
 
 
-@pytest.fixture(params=["numba", "torch", *ON_A_GPU])
+@pytest.fixture(params=["numba", "torch", pytest.param("cuda", marks=pytest.mark.cuda)])
 def device(request, monkeypatch):
     if request.param == "torch":
         monkeypatch.setattr(elimination, "choose_backend", lambda x: "torch")
-    return device_of(request.param, monkeypatch)
+    return torch.device("cuda" if request.param == "cuda" else "cpu")
 
 
 def edge_list(pairs):

@@ -1,14 +1,12 @@
 """The plan for factorising sparse matrices that have a graph's pattern."""
 
-from collections.abc import Sequence
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from nonlinlab.linalg import columns, gpu, levels
+from nonlinlab.linalg import levels
 from nonlinlab.linalg.cpu import pattern
 from nonlinlab.linalg.cpu.compilation import array
 from nonlinlab.linalg.dispatch import Operator, choose_backend
@@ -55,18 +53,9 @@ def _ranks(edge_index: Tensor, num_nodes: int) -> Tensor:
 def _plan(edge_index: Tensor, ranks: Tensor | None, num_nodes: int, backend: str) -> tuple[Tensor, Tensor]:
     edges = array(edge_index.cpu().long())
     made = pattern.pattern_of(edges, pattern.ranks_of(edges, num_nodes) if ranks is None else array(ranks.cpu()))
-    parts: Sequence[np.ndarray] = made
-    if backend != "numba":
-        by_columns = gpu.serves(edge_index) and columns.suits(made)
-        parts = columns.parts_of(made) if by_columns else [np.empty(0, np.int32), *levels.parts_of(made)]
+    parts = made if backend == "numba" else levels.parts_of(made)
     joined = torch.from_numpy(np.concatenate(parts, dtype=np.int32))
     return joined.to(edge_index.device, non_blocking=True), torch.tensor([len(part) for part in parts])
-
-
-def device_plan(joined: Tensor, sizes: Tensor) -> tuple[ModuleType, Sequence[Tensor]]:
-    """The module that the torch backend's plan was made for, and its arrays. An empty first one marks `levels`."""
-    lengths = sizes.tolist()
-    return (columns, joined.split(lengths)) if lengths[0] else (levels, joined.long().split(lengths[1:]))
 
 
 def _fake_plan(edge_index: Tensor, *_: Any) -> tuple[Tensor, Tensor]:

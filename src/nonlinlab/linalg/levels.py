@@ -78,16 +78,17 @@ def selected_inverse(parts: Sequence[Tensor], diagonal: Tensor, across: Tensor, 
     return g[:nodes].clone(), g[slots], y
 
 
-def derivative(
-    parts: Sequence[Tensor], diagonal: Tensor, across: Tensor, of_diagonal: Tensor, of_across: Tensor, y: Tensor
+def selected_inverse_backward(
+    parts: Sequence[Tensor], diagonal: Tensor, across: Tensor, of_diagonal: Tensor, of_across: Tensor, of_y: Tensor
 ) -> tuple[Tensor, ...]:
-    """The change of B⁻¹'s entries along a change of B's, and B⁻¹y.
+    """The gradients of `diagonal` and `across` through B⁻¹'s entries, and that of y.
 
-    An imaginary step takes the derivative with no subtraction, and so to full precision.
+    The Jacobian is symmetric, so they are a derivative along the given gradients. An imaginary step takes that with no
+    subtraction, and so to full precision.
     """
-    stepped = torch.complex(diagonal, _STEP * of_diagonal), torch.complex(across, _STEP * of_across)
-    on_diagonal, at_edges, y = selected_inverse(parts, *stepped, y.to(stepped[0].dtype))
-    return on_diagonal.imag / _STEP, at_edges.imag / _STEP, y.real.clone()
+    stepped = torch.complex(diagonal, _STEP * of_diagonal), torch.complex(across, _STEP / 2 * of_across)
+    on_diagonal, at_edges, u = selected_inverse(parts, *stepped, of_y.to(stepped[0].dtype))
+    return on_diagonal.imag / _STEP, at_edges.imag * (2 / _STEP), u.real.clone()
 
 
 def _add(total: Tensor, index: Tensor, rows: Tensor) -> None:

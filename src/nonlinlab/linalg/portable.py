@@ -1,4 +1,4 @@
-"""The "torch" backend: for GPUs, where Triton takes small graphs, and for matrices so large that LAPACK is fastest."""
+"""The "torch" backend: the operators in plain torch, for GPUs and for matrices large enough that LAPACK is fastest."""
 
 from functools import cache
 
@@ -6,23 +6,17 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from nonlinlab.linalg import gpu, rules
+from nonlinlab.linalg import rules
 from nonlinlab.linalg.segments import Segments
 from nonlinlab.linalg.tiles import Tiles
 
 # Before torch 2.12, CUDA's eigh takes matrices above order 32 one at a time (pytorch issue 175585). Up to an order
 # that fills a GPU, the host's LAPACK is the better loop, and eigh waits for the device in any case.
 ORDERS_FOR_THE_HOST = range(33, 129) if torch.__version__ < "2.12" else range(0)
-_WIDEST_FOR_TRITON, _TALLEST_FOR_TRITON = 64, 4096  # the second is for the mean graph
 
 
 def diagonalize(x: Tensor, segments: Segments) -> tuple[Tensor, ...]:
     """UΣ, then what the gradient needs: the right singular vectors, scaled eigenvalues and scales."""
-    weights = _tie_break_weights(x.shape[1], x.device)
-    if _suits_triton(x, segments):
-        factors = empty_factors(x, segments)
-        return gpu.kernels("diagonalization").diagonalize(x, segments.ptr, weights, *factors), *factors
-
     tiles = Tiles(segments)
     m = tiles.pack(x)
     # Any size near the largest entry's will do, and a sum is what tiles can reduce.
@@ -44,7 +38,8 @@ def diagonalize(x: Tensor, segments: Segments) -> tuple[Tensor, ...]:
         del unit
         y = m @ tiles.spread((basis / scale).to(x.dtype))
 
-    score = rules.sign_score(tiles.total((y**3).sum(1, keepdim=True)), values.sqrt(), weights[None] @ basis)
+    weights = _tie_break_weights(x.shape[1], x.device)
+    score = rules.sign_score(tiles.total((y**3).sum(1, keepdim=True)), values, weights[None] @ basis)
     signs = torch.where(finite, torch.where(score < 0, -1.0, 1.0) * kept, torch.nan)
     y = tiles.unpack(y.mul_(tiles.spread((signs * scale).to(x.dtype))))
     if wide:
@@ -56,11 +51,6 @@ def empty_factors(x: Tensor, segments: Segments) -> tuple[Tensor, ...]:
     order = _order(x, segments)
     shapes = (x.shape[1], order), (1, order), (1, 1)
     return tuple(x.new_empty(segments.num_graphs, *shape, dtype=torch.float64) for shape in shapes)
-
-
-def _suits_triton(x: Tensor, segments: Segments) -> bool:
-    """Its kernels give a graph one block of threads, and hold a Gram matrix in registers."""
-    return gpu.serves(x) and x.shape[1] <= _WIDEST_FOR_TRITON and len(x) <= _TALLEST_FOR_TRITON * segments.num_graphs
 
 
 def _order(x: Tensor, segments: Segments) -> int:
@@ -82,9 +72,6 @@ def _tie_break_weights(width: int, device: torch.device) -> Tensor:
 def diagonalize_backward(
     grad: Tensor, segments: Segments, damping: float, y: Tensor, basis: Tensor, values: Tensor, scale: Tensor
 ) -> Tensor:
-    if _suits_triton(grad, segments):
-        return gpu.kernels("diagonalization").diagonalize_backward(grad, segments.ptr, damping, y, basis, values, scale)
-
     tiles = Tiles(segments)
     columns = basis.shape[-1]
     y = tiles.pack(y[:, :columns]) / tiles.spread(scale.to(y.dtype))

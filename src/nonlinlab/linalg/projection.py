@@ -6,11 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from nonlinlab.linalg import levels
 from nonlinlab.linalg.cpu import projection as kernels
 from nonlinlab.linalg.cpu.lanes import WIDTH
 from nonlinlab.linalg.cpu.pattern import Pattern
 from nonlinlab.linalg.dispatch import Operator
-from nonlinlab.linalg.elimination import Elimination, device_plan
+from nonlinlab.linalg.elimination import Elimination
 from nonlinlab.linalg.indexing import add_rows, take_rows
 from nonlinlab.linalg.rules import LEAST_MASS
 from nonlinlab.linalg.vmap_rules import one_by_one
@@ -97,12 +98,12 @@ def _fused_gradient(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
 def _in_torch(
     plan: Elimination, ridge: float, alpha: Tensor, beta: Tensor, mu: Tensor, values: Tensor
 ) -> tuple[Tensor, Tensor]:
-    ends = plan.edge_index.flatten()
-    squares = add_rows(torch.zeros_like(mu), ends, torch.cat([alpha, beta]).square())
+    sources, targets = plan.edge_index
+    squares = add_rows(add_rows(torch.zeros_like(mu), sources, alpha.square()), targets, beta.square())
     mass = torch.maximum(mu.square() + ridge, LEAST_MASS * squares)
     inputs = plan.joined, plan.sizes, plan.edge_index, squares + mass, alpha * beta, mass * values
     diagonal, across, smoothed = _INVERSE(*inputs)
-    at_source, at_target = take_rows(diagonal, ends).unflatten(0, (2, -1))
+    at_source, at_target = take_rows(diagonal, sources), take_rows(diagonal, targets)
     leverage = alpha * (alpha * at_source + beta * across) + beta * (beta * at_target + alpha * across)
     correlation = across * at_source.rsqrt() * at_target.rsqrt()
     return torch.cat([leverage, correlation], 1), torch.cat([mass * diagonal, smoothed], 1)
@@ -111,8 +112,7 @@ def _in_torch(
 def _inverse(
     joined: Tensor, sizes: Tensor, edge_index: Tensor, diagonal: Tensor, across: Tensor, y: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    method, parts = device_plan(joined, sizes)
-    return method.selected_inverse(parts, diagonal, across, y)
+    return levels.selected_inverse(joined.long().split(sizes.tolist()), diagonal, across, y)  # type: ignore[return-value]
 
 
 def _inverse_backward(
@@ -124,10 +124,8 @@ def _inverse_backward(
     of_across: Tensor,
     of_y: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The Jacobian is symmetric, so the gradients are a derivative along the given ones. An edge has two places."""
-    method, parts = device_plan(joined, sizes)
-    on_diagonal, at_edges, u = method.derivative(parts, diagonal, across, of_diagonal, of_across / 2, of_y)
-    return on_diagonal, 2 * at_edges, u
+    parts = joined.long().split(sizes.tolist())
+    return levels.selected_inverse_backward(parts, diagonal, across, of_diagonal, of_across, of_y)  # type: ignore[return-value]
 
 
 def _inverse_gradient(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:

@@ -1,6 +1,6 @@
 """The choices that turn an SVD into a function.
 
-They use the four arithmetic operators only, so Numba, Triton and torch can all apply them.
+They use arithmetic operators only, so the CPU kernels apply them to numbers and the portable path to tensors.
 """
 
 from functools import cache
@@ -17,13 +17,13 @@ LEAST_MASS = 1e-10
 
 
 @register_jitable
-def sign_score(third_moment: Any, sigma: Any, tie_break: Any) -> Any:
+def sign_score(third_moment: Any, eigenvalue: Any, tie_break: Any) -> Any:
     """A column's sign makes this positive: its skewness, which ignores node order, and a small tie-break.
 
     `tie_break` is the right singular vector's inner product with `tie_break_weights`. It decides when the
     column is symmetric about zero, as the second column of any two unit rows is.
     """
-    return third_moment + 1e-3 * tie_break * sigma * sigma * sigma
+    return third_moment + 1e-3 * tie_break * eigenvalue * eigenvalue**0.5
 
 
 @cache
@@ -35,8 +35,9 @@ def tie_break_weights(width: int) -> np.ndarray:
 @register_jitable
 def damped_inverse_gap(a: Any, b: Any, damping: float) -> Any:
     """1 / (a − b) for eigenvalues well apart, falling smoothly to 0 at a tie, alike at every scale."""
-    gap, floor = a - b, damping * (a + b)
-    gap2, floor2 = gap * gap, floor * floor
+    gap = a - b
+    gap2 = gap * gap
+    floor2 = (damping * (a + b)) ** 2
     return gap * gap2 / (gap2 * gap2 + floor2 * floor2 + 1e-300)
 
 

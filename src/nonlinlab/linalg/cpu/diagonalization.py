@@ -149,8 +149,7 @@ def _choose_signs(
         tie_break = 0.0
         for j in range(width):
             tie_break += weights[np.uintp(j)] * peek(right, j, k)
-        score = rules.sign_score(moments[0, k], math.sqrt(values[start + k]), tie_break)
-        sign = signs[0, k] = math.copysign(1.0, score)
+        sign = signs[0, k] = math.copysign(1.0, rules.sign_score(moments[0, k], values[start + k], tie_break))
         for j in range(width):
             basis[np.uintp(start + k), np.uintp(j)] = sign * peek(right, j, k)
     whole = rank & -LANES

@@ -63,7 +63,7 @@ class Vectors(Dataset):
 
     def _encoding(self, train: np.ndarray) -> Encoding:
         scaling = fit_scaling(np.column_stack(list(self.scalars.values())), train, one_hot=0, one_graph=False)
-        return Encoding(numeric=list(self.scalars), categories={}, **scaling)
+        return {"numeric": list(self.scalars), "categories": {}, **scaling}  # type: ignore[typeddict-item]
 
     def encode(self, spec: Spec, with_targets: bool = True) -> Collate:
         inputs = {"x": self._encoded(spec), "scalars": self._scalars(spec)}
